@@ -15,6 +15,8 @@ from koptan.release.report import report
 # Secrets and the kubelet's Events are not watched.
 SECRET_POLL_SECONDS = 60
 PROBE_POLL_SECONDS = 5
+# No event says that a rollout has had its time to finish.
+ROLLOUT_POLL_SECONDS = 5
 KEPT_RELEASE_JOBS = 3
 
 
@@ -36,7 +38,9 @@ def plan(spec: CDSpec, observed: Observed, now: datetime) -> Plan:
     observed = observed.with_safe_logs()
     status = observed.status.model_copy(deep=True)
     wanted = stages.new_release(spec, observed)
-    waits = wanted is not None and stages.lets_rollout_finish(status, wanted, spec, observed, now)
+    if wanted:
+        stages.finish_rollout_before(status, wanted, spec, observed, now)
+    waits = wanted is not None and stages.must_wait(status, wanted, spec, observed, now)
     result = Plan(status, made=None if waits else wanted)
     if result.made:
         stages.begin(status, result.made, spec, now)
@@ -53,7 +57,7 @@ def plan(spec: CDSpec, observed: Observed, now: datetime) -> Plan:
     _want_workloads(result, spec, observed)
     _want_cron_jobs(result, observed)
     _want_release_job(result, observed)
-    result.delay = PROBE_POLL_SECONDS if waits else _delay(status, spec, observed, now)
+    result.delay = ROLLOUT_POLL_SECONDS if waits else _delay(status, spec, observed, now)
     return result
 
 

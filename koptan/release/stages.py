@@ -39,25 +39,23 @@ def new_release(spec: CDSpec, observed: Observed) -> Release | None:
     return Release(number=number, key=key, cause=cause, artifact=artifact, settings=settings)
 
 
-def lets_rollout_finish(
+def finish_rollout_before(
+    status: CDStatus, release: Release, spec: CDSpec, observed: Observed, now: datetime
+) -> None:
+    """A complete rollout takes over in the write that begins `release`, so none says Ready."""
+    candidate = _rollout_ahead_of(release, status, spec)
+    if candidate and _rollout_state(candidate, spec, observed, now).holds:
+        _take_over(status, candidate, spec, observed, now)
+
+
+def must_wait(
     status: CDStatus, release: Release, spec: CDSpec, observed: Observed, now: datetime
 ) -> bool:
-    """Whether `release` must wait. A rollout that is complete takes over here.
-
-    The serving release runs during a release command, so to overtake a sound rollout would bring
-    older code back for that time.
-    """
-    candidate = status.candidate
-    if not (status.serving and candidate and candidate.stage == "RollingOut"):
+    """Whether `release` lets a sound rollout finish first."""
+    candidate = _rollout_ahead_of(release, status, spec)
+    if candidate is None or seconds_since(candidate.since, now) >= FINISH_SECONDS:
         return False
-    if not _migrates(release, is_pinned=spec.pinned is not None):
-        return False
-    state = _rollout_state(candidate, spec, observed, now)
-    if state.holds:
-        _take_over(status, candidate, spec, observed, now)
-        return False
-    is_sound = not (observed.refusal or state).has_failed
-    return is_sound and seconds_since(candidate.since, now) < FINISH_SECONDS
+    return not (observed.refusal or _rollout_state(candidate, spec, observed, now)).has_failed
 
 
 def begin(status: CDStatus, release: Release, spec: CDSpec, now: datetime) -> None:
@@ -107,6 +105,13 @@ def watch_seconds_left(status: CDStatus, spec: CDSpec, now: datetime) -> int:
     if not (status.serving and status.previous):
         return 0
     return max(0, _watch_seconds(spec) - seconds_since(status.serving.since, now))
+
+
+def _rollout_ahead_of(release: Release, status: CDStatus, spec: CDSpec) -> Candidate | None:
+    """The rollout that `release` would undo: the serving release runs during a release command."""
+    candidate = status.candidate
+    is_rolling = status.serving and candidate and candidate.stage == "RollingOut"
+    return candidate if is_rolling and _migrates(release, spec.pinned is not None) else None
 
 
 def _new_secret(newest: HeldRelease, observed: Observed) -> str:
