@@ -102,12 +102,6 @@ def base_images(dockerfile: str, args: Mapping[str, str], target: str = "") -> l
     return used(stages(dockerfile), args, target).images
 
 
-def last_costly_line(stage: Stage) -> int:
-    """Where the stage's last RUN ends, or the last step that needs another stage."""
-    costly = [step.line for step in stage.instructions if step.keyword == "RUN" or step.origins]
-    return max(costly, default=stage.line)
-
-
 def _expanded(text: str, values: Mapping[str, str]) -> str:
     def value_of(match: re.Match[str]) -> str:
         name, fallback = match[1] or match[2], match[3]

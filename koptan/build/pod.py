@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from koptan.api.pipeline import CacheVolume
 from koptan.build import privileges, steps
 from koptan.build.credentials import Credentials
-from koptan.build.dockerfile import Stage, last_costly_line, used
+from koptan.build.dockerfile import Stage, used
+from koptan.build.layer_cache import Saved, saved_part
 from koptan.build.logins import CONFIG_KEY
 from koptan.build.registries import cache_repository, registries_conf
 from koptan.build.request import Build
@@ -285,9 +286,11 @@ def _derived_variables(build: Build, parts: Parts) -> dict[str, str]:
     labels = [f"{name}={value}" for name, value in build.labels.items()]
     variables = {f"KOPTAN_LABEL_{number}": label for number, label in enumerate(labels)}
     needed = used(parts.stages, build.options.args, build.options.target).stages
+    saved = saved_part(needed[-1]) if needed else Saved(0, 0)
     return variables | {
         "KOPTAN_BASES": " ".join(parts.bases),
-        "KOPTAN_CACHED_LINES": str(last_costly_line(needed[-1]) if needed else 0),
+        "KOPTAN_CACHED_LINES": str(saved.lines),
+        "KOPTAN_LATER_RUNS": str(saved.later_runs),
         "KOPTAN_RECIPE": parts.recipe,
         "KOPTAN_ONLY_CHECKS": str(parts.only_checks).lower(),
         "KOPTAN_NOTE": parts.note.replace("\0", ""),

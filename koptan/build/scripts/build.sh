@@ -128,16 +128,16 @@ build_in() {
     return 1
 }
 
-# Whether a RUN step of the last build came from no cache.
+# Whether the last build ran a RUN step that the cache should have served.
 has_run_a_step() {
     local step='^(\[[0-9/]+\] )?STEP [0-9/]+: RUN' steps hits
     steps=$(grep -aEic "$step" "$work/log") || return
     hits=$(grep -aEi -A1 "$step" "$work/log" | grep -aEc '^--> (Using cache|Cache pulled)') || true
-    ((steps > hits))
+    ((steps - KOPTAN_LATER_RUNS > hits))
 }
 
 # buildah saves an entry for every instruction that it passes, however cheap. So this passes, from
-# local storage, only those up to the last costly one.
+# local storage, only those that a later commit can use.
 save_cache() {
     [[ -n ${KOPTAN_CACHE_REPO:-} ]] && has_run_a_step || return 0
     echo "Saving the layer cache"

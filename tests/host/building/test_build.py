@@ -219,6 +219,13 @@ class TestCache:
         pipeline.key = pipeline.key._replace(namespace=f"{pipeline.key.namespace}-other")
         assert installed() not in (first, fresh)
 
+    def test_a_step_after_the_source_is_not_saved(self, node, installed):
+        dockerfile = f"{self.DOCKERFILE}USER 1000\nCOPY . /app\nRUN cat /app/a\n"
+        first = installed(dockerfile)
+        assert "Saving the layer cache" in node.logs["build-push"]
+        assert installed(dockerfile) == first
+        assert "Saving the layer cache" not in node.logs["build-push"]
+
     def test_a_registry_that_refuses_the_cache_does_not_fail_the_build(
         self, pipeline, node, registry, installed
     ):
