@@ -54,11 +54,16 @@ def operator(_shared, operator_kubeconfig, private_ca, tmp_path_factory):
 
 
 @pytest.fixture
-def start_operator(_shared, operator_kubeconfig, tmp_path_factory):
-    """`start_operator(*flags, env=, kubeconfig=, wait=)`; the shared operator is stopped first."""
-    started = []
+def no_operator(_shared):
+    """Stops the shared operator."""
     while _shared:
         _shared.pop().stop()
+
+
+@pytest.fixture
+def start_operator(no_operator, operator_kubeconfig, tmp_path_factory):
+    """`start_operator(*flags, env=, kubeconfig=, wait=)`"""
+    started = []
 
     def start(*flags, kubeconfig=operator_kubeconfig, **options):
         folder = tmp_path_factory.mktemp("operator")

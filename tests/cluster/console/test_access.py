@@ -56,8 +56,8 @@ def routes(tenant, method):
 
 
 @pytest.fixture
-def shop(tenant):
-    """One of each kind, named shop, which no operator acts on."""
+def shop(tenant, no_operator):
+    """One of each kind, named shop."""
     source = {"url": "https://127.0.0.1:1/shop.git"}
     tenant.service("shop", source["url"], env=[{"name": "A", "value": "1"}])
     release = {"revision": "abcd" * 10, "result": "Succeeded", "digest": "sha256:" + "0" * 64}
@@ -90,8 +90,7 @@ def test_every_change_is_refused_to_a_user_who_may_only_look(console, tenant, sh
         assert re.search(r"bob\" cannot|may update SelfService", answer.json()["error"])
     for path in ("steps", "diff"):
         assert http.get(f"/selfservices/{tenant.namespace}/shop/{path}?run=r").status_code == 403
-    # Another test's operator may have given the Database its password.
-    assert {secret["metadata"]["name"] for secret in tenant.list(kinds.SECRET)} <= {"shop-db"}
+    assert tenant.list(kinds.SECRET) == []
 
 
 def test_a_user_of_another_namespace_sees_nothing(console, tenant, shop, new_tenant):
