@@ -1,6 +1,5 @@
 """The operator's copy of the cluster, kept as compressed JSON so that it stays small."""
 
-import json
 import sys
 import zlib
 from collections import defaultdict
@@ -8,8 +7,11 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from pydantic_core import to_json
+
 from koptan.engine.index import Index, Indexer
 from koptan.engine.large_values import LargeValues, OnDisk
+from koptan.kube.decoding import decode
 from koptan.kube.kinds import Key, Kind, Obj, key_of
 from koptan.kube.names import annotations_of, labels_of
 
@@ -23,7 +25,7 @@ class _Entry(NamedTuple):
 
     def load(self) -> Obj:
         blob = self.blob if isinstance(self.blob, bytes) else self.blob.read()
-        obj: Obj = json.loads(zlib.decompressobj(zdict=self.sample).decompress(blob))
+        obj: Obj = decode(zlib.decompressobj(zdict=self.sample).decompress(blob))
         return obj
 
 
@@ -149,7 +151,7 @@ class Store:
 
     def _compress(self, kind: Kind, obj: Obj) -> tuple[bytes, bytes]:
         """Objects of one kind are much alike, so each is stored as its difference from a sample."""
-        text = json.dumps(obj, separators=(",", ":")).encode()
+        text = to_json(obj)
         sample = self._samples.get(kind, b"")
         # The first objects have no status yet. Growth by a quarter bounds the number of samples.
         if min(len(text), _SAMPLE_BYTES) > 1.25 * len(sample):

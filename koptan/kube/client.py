@@ -20,6 +20,7 @@ from kubernetes.aio.config import kube_config
 from koptan import __version__
 from koptan.errors import Problem
 from koptan.kube import login_plugin
+from koptan.kube.decoding import decode
 from koptan.kube.kinds import Kind, Obj, key_of
 from koptan.kube.names import MANAGER
 
@@ -163,7 +164,7 @@ class Client:
 
     async def request(self, method: str, path: str, **options: Any) -> Obj:
         async with self._turns, self.stream(method, path, **options) as response:
-            answer: Obj = json.loads(await response.read())
+            answer: Obj = decode(await response.read())
             return answer
 
     async def get(self, kind: Kind, namespace: str, name: str) -> Obj | None:
@@ -218,7 +219,7 @@ class Client:
             rest = b""
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
-                for event in map(json.loads, lines):
+                for event in map(decode, lines):
                     if event["type"] == "ERROR":
                         raise ApiError(event["object"]["code"], event["object"]["message"])
                     yield event["type"], event["object"]

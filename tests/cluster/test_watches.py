@@ -1,5 +1,6 @@
 """The operator's connection to the API server, when it goes wrong."""
 
+import json
 from random import Random
 
 import pytest
@@ -40,3 +41,24 @@ def test_a_refused_token_is_read_again_from_its_file(config, start_operator, ten
     token_file.write_text(good["token"])
     tenant.service("shop", "https://git.test/shop.git", suspend=True)
     tenant.wait(kinds.SERVICE, "shop", "Suspended")
+
+
+def test_a_deeply_nested_object_stops_no_other_namespace(
+    start_operator, tenant, new_tenant, git_server
+):
+    """Written as text, as Python's own JSON ends at 1,000 levels."""
+    other = new_tenant()
+
+    def create_nested(name):
+        steps = [{"name": "check", "image": "i", "deep": "NESTED"}]
+        ci = kinds.CI.new(other.namespace, name, spec={"service": {"name": name}})
+        ci["spec"]["extraSteps"] = steps
+        text = json.dumps(ci).replace('"NESTED"', "[" * 3000 + '"]é"' + "]" * 3000)
+        path, headers = kinds.CI.path(other.namespace), {"Content-Type": "application/json"}
+        assert other.cluster.http.post(path, content=text, headers=headers).status_code == 201
+
+    create_nested("listed")
+    start_operator()
+    create_nested("watched")
+    tenant.service("web", git_server.create("web", APP))
+    tenant.ship("web")
