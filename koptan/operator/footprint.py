@@ -1,6 +1,7 @@
-"""Keeps the process small."""
+"""Keeps the process small, and its garbage collection cheap."""
 
 import ctypes
+import gc
 import importlib.util
 import platform
 import sys
@@ -13,6 +14,9 @@ def shrink() -> None:
     """Call it before httpx and kubernetes are imported."""
     _skip_unused_imports()
     _shrink_tls_buffers()
+    # One page of a list has some 10,000 containers, and no cycle. At 700, the default, they would
+    # age into the oldest generation and set off scans of the whole store.
+    gc.set_threshold(20_000)
     if _GLIBC:
         # Otherwise each thread keeps a heap, and large buffers stay in it once they are freed.
         _GLIBC.mallopt(_M_ARENA_MAX, 1)

@@ -77,12 +77,21 @@ class Mirror:
 
     async def _run_watches(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            # One list at a time keeps the peak of memory low.
-            for feed in self._plain_feeds:
-                loaded = asyncio.Event()
-                tasks.create_task(_repeat(partial(self._watch, feed, loaded)))
-                await loaded.wait()
-            tasks.create_task(_repeat(self._watch_with_kopf))
+            # Three lists at a time, so that the server encodes one page while we decode another.
+            # More would only hold more pages in memory.
+            others_loaded = asyncio.Event()
+            tasks.create_task(_repeat(partial(self._watch_with_kopf, others_loaded)))
+            await asyncio.gather(
+                self._start_watches(tasks, self._plain_feeds[::2]),
+                self._start_watches(tasks, self._plain_feeds[1::2]),
+            )
+            others_loaded.set()
+
+    async def _start_watches(self, tasks: asyncio.TaskGroup, feeds: list[Feed]) -> None:
+        for feed in feeds:
+            loaded = asyncio.Event()
+            tasks.create_task(_repeat(partial(self._watch, feed, loaded)))
+            await loaded.wait()
 
     async def _watch(self, feed: Feed, loaded: asyncio.Event) -> None:
         """Returns when the watch has ended or fallen behind."""
@@ -101,7 +110,7 @@ class Mirror:
             raise error
         log.error("watch of %s ended", feed.kind.plural, exc_info=error)
 
-    async def _watch_with_kopf(self) -> None:
+    async def _watch_with_kopf(self, others_loaded: asyncio.Event) -> None:
         """Returns when kopf has ended or fallen behind."""
         relisted = asyncio.Event()
         kubeconfig = self._context.settings.kubeconfig
@@ -111,6 +120,7 @@ class Mirror:
                 for feed in self._kopf_feeds:
                     if not await self._keeps_up(feed):
                         return
+                await others_loaded.wait()
                 self.filled.set()
                 relisted.clear()
                 footprint.give_back()

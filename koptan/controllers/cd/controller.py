@@ -65,8 +65,9 @@ class CDController(Controller[CDSpec, CDStatus]):
         step = plan(cd.spec, observed, datetime.now(UTC))
         if not step.is_move:
             refusal = await self._apply(cd, step)
-            observed = replace(await self._observer.refreshed(cd, observed), refusal=refusal)
-            step = plan(cd.spec, observed, datetime.now(UTC))
+            after = replace(await self._observer.refreshed(cd, observed), refusal=refusal)
+            if after != observed:
+                observed, step = after, plan(cd.spec, after, datetime.now(UTC))
         if step.made:
             await self._revisions.add(cd, step.made)
             await self._revisions.prune(cd, step.status)
