@@ -12,10 +12,11 @@ from pathlib import Path
 
 READ_ONLY, REMOUNT, BIND, RECURSIVE, DETACH = 1, 32, 4096, 16384, 2
 DROP_CAPABILITY, NO_NEW_PRIVILEGES = 24, 38
-CAPABILITIES = {
+DEFAULT_CAPABILITIES = {
     **{"CHOWN": 0, "DAC_OVERRIDE": 1, "FOWNER": 3, "FSETID": 4, "KILL": 5, "SETGID": 6},
-    **{"SETUID": 7, "SETPCAP": 8, "SYS_CHROOT": 18, "SETFCAP": 31},
+    **{"SETUID": 7, "SETPCAP": 8, "NET_BIND_SERVICE": 10, "SYS_CHROOT": 18, "SETFCAP": 31},
 }
+CAPABILITIES = DEFAULT_CAPABILITIES | {"SYS_ADMIN": 21}
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -52,7 +53,7 @@ def main(plan):
     Path(plan["workdir"]).mkdir(parents=True, exist_ok=True)
     os.chdir(plan["workdir"])
 
-    wanted = CAPABILITIES if plan["capabilities"] is None else plan["capabilities"]
+    wanted = DEFAULT_CAPABILITIES if plan["capabilities"] is None else plan["capabilities"]
     for number in set(range(41)) - {CAPABILITIES[name] for name in wanted}:
         libc.prctl(DROP_CAPABILITY, number, 0, 0, 0)
     call(libc.prctl, NO_NEW_PRIVILEGES, 1, 0, 0, 0)
