@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import httpx
 
 from benchmarks.gauges import Usage, total
+from benchmarks.histories import repeat_first_release
 from benchmarks.node import Node
 from koptan.kube import kinds
 from koptan.kube.kinds import Key, Obj, key_of
@@ -52,7 +53,7 @@ class Fleet:
         self.services: dict[Key, Repository] = {}
         self.ready: dict[Key, str] = {}
         self.whole_apps: list[Key] = []
-        self._serving: dict[Key, int] = {}
+        self._releases: dict[Key, int] = {}  # in the history, once the newest serves
         self._kubeconfig = install_rbac(self.plane)
         self._http = stack.enter_context(httpx.Client(trust_env=False, timeout=60))
         self._metrics, self._push = (f"127.0.0.1:{free_port()}" for _ in range(2))
@@ -75,24 +76,18 @@ class Fleet:
                 self.whole_apps.append(key)
 
     def make_releases(self, count: int) -> None:
-        """Changes a variable of each whole app until it has served that many releases."""
-
-        def release(key: Key, number: int) -> None:
-            change = {"spec": {"env": [{"name": "EDITION", "value": str(number)}]}}
+        """Each whole app gets that many. The first and the last are rolled out by the operator."""
+        change = {"spec": {"env": [{"name": "EDITION", "value": str(count)}]}}
+        for key in self.whole_apps:
+            repeat_first_release(self.plane, key, count - 1)
             path = kinds.SERVICE.path(*key)
             self.plane.http.patch(path, json=change, headers=MERGE_PATCH).raise_for_status()
 
-        for number in range(2, count + 1):
-            for key in self.whole_apps:
-                release(key, number)
-            self._wait_for_release(number)
-
-    def _wait_for_release(self, number: int) -> None:
         def all_serve() -> bool:
             self.operator.daemon.check()
-            return all(self._serving.get(key) == number for key in self.whole_apps)
+            return all(self._releases.get(key) == count for key in self.whole_apps)
 
-        wait_for(all_serve, f"release {number} of every whole app", timeout=1800)
+        wait_for(all_serve, f"release {count} of every whole app", timeout=1800)
 
     def add(self, key: Key, repo: Repository, **spec: object) -> None:
         if not any(key.namespace == known.namespace for known in self.services):
@@ -172,7 +167,8 @@ class Fleet:
         status = service.get("status", {})
         if status.get("phase") == "Ready":
             self.ready[key_of(service)] = status["latestRevision"]
-            self._serving[key_of(service)] = status["serving"]["release"]
+            if status["serving"]["release"] == len(status["releases"]):
+                self._releases[key_of(service)] = len(status["releases"])
         else:
             self.ready.pop(key_of(service), None)
 

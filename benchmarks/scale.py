@@ -1,6 +1,5 @@
 """The rows that need many Services. Pod and Deployment statuses are written by the benchmark."""
 
-import os
 import sys
 import time
 from typing import Any
@@ -16,7 +15,7 @@ from tests.support.chart import ensure_namespace
 SMALL, LARGE, STRANGERS = 200, 2000, 5000
 IDLE_SECONDS = 300
 PUSHES = 40
-RELEASES = int(os.environ.get("RELEASES") or 20)
+RELEASES = 20
 FOLDERS = 20
 Figures = dict[str, float]
 
@@ -48,7 +47,6 @@ def measure_scale(large: int = LARGE, idle_seconds: int = IDLE_SECONDS) -> Figur
         ours["cpu_ms_per_service_2000"] = _converge(big, start_up)
         ours["growth_10x"] = ours["cpu_ms_per_service_2000"] / ours["cpu_ms_per_service_200"]
         big.make_releases(RELEASES)
-        ours["releases_per_whole_app"] = RELEASES
         _say(f"{len(big.whole_apps)} have {RELEASES} releases; peak {big.usage.describe()}")
         cold = big.usage.peak_mib()
         _restart_and_idle(big, idle_seconds, ours)
