@@ -9,6 +9,7 @@ from koptan.data.login import random_login
 from koptan.data.naming import BACKUP, Names
 from koptan.data.plan import Data, Observed, Plan, StillDeleting, plan
 from koptan.data.status import show, show_backup
+from koptan.engine.adoption import is_leftover
 from koptan.engine.context import Context
 from koptan.engine.controller import Controller, Resource
 from koptan.engine.kept import keep
@@ -56,6 +57,8 @@ class DatabaseController(Controller[DatabaseSpec, DatabaseStatus]):
             await self.context.children.apply(kind, child, resource.obj, "ServerFailed")
         if wanted.restart and observed.pod:
             await self.context.children.delete(kinds.POD, observed.pod, None, "SettingsChanged")
+        elif observed.pod and await self._outlives_its_server(observed.pod, observed.server):
+            await self.context.children.delete(kinds.POD, observed.pod, None, "OwnerGone")
         await self._schedule_backups(resource, named, wanted)
         show(resource.status, named, wanted)
         self._report_backups(resource)
@@ -84,6 +87,14 @@ class DatabaseController(Controller[DatabaseSpec, DatabaseStatus]):
     async def _is_deleted(self, resource: Database) -> bool:
         """Asks the server, or `koptan db delete` could leave a new, empty claim behind."""
         return await self.context.client.get(self.kind, *resource.key) is None
+
+    async def _outlives_its_server(self, pod: Obj, server: Obj | None) -> bool:
+        """Kubernetes' collector can miss it, and the new StatefulSet then gets no Pod."""
+        if not (server and is_leftover(pod, server)):
+            return False
+        # Our copy of the StatefulSet may be the earlier one.
+        present = await self.context.client.get(kinds.STATEFULSET, *key_of(server))
+        return present is not None and is_leftover(pod, present)
 
     async def _keep(self, resource: Database, wanted: Plan, data: Data) -> None:
         owned = resource.spec.deletion_policy == "Delete"

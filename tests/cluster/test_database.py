@@ -39,6 +39,15 @@ def test_data_has_no_owner_and_a_new_database_of_that_name_takes_it(tenant, oper
     assert (uids(tenant, kinds.CLAIM, kinds.SECRET), login(tenant, "shop")) == (data, password)
 
 
+def test_the_pod_of_a_deleted_server_makes_way(tenant):
+    """No collector runs here, as when it misses the deletion."""
+    create_database(tenant, "shop")
+    start_server(tenant, "shop")
+    tenant.delete(kinds.STATEFULSET, "shop-db")
+    eventually(lambda: tenant.list(kinds.POD) == [])
+    start_server(tenant, "shop")
+
+
 def test_the_deletion_policy_ties_and_unties_the_data(tenant):
     def owners():
         kept = tenant.list(kinds.CLAIM) + tenant.list(kinds.SECRET)

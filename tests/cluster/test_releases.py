@@ -77,6 +77,22 @@ def test_every_process_follows_the_release_after_its_command(whole_app, operator
     assert len(release_jobs(tenant)) == 2
 
 
+def test_a_cd_made_again_leaves_nothing_of_its_namesake(whole_app, tenant):
+    """No collector runs here, as when it misses the deletion."""
+
+    def owners():
+        chosen = (kinds.REVISION, kinds.DEPLOYMENT, kinds.CRONJOB, kinds.JOB)
+        return {names.controller_of(obj)["uid"] for kind in chosen for obj in tenant.list(kind)}
+
+    tenant.delete(kinds.CD, "shop-cd")
+    job = release_job(tenant, 2)
+    assert tenant.get(kinds.DEPLOYMENT, "shop-cd-worker")
+    end_job(tenant, job)
+    settle(tenant, "shop", 2)
+    eventually(lambda: owners() == {tenant.get(kinds.CD, "shop-cd")["metadata"]["uid"]})
+    assert len(tenant.list(kinds.REVISION)) == len(tenant.list(kinds.DEPLOYMENT)) == 2
+
+
 def test_a_failed_command_starts_nothing_and_two_never_run_at_once(whole_app, tenant):
     before = [deployment["spec"] for deployment in tenant.list(kinds.DEPLOYMENT)]
     tenant.edit("shop", env=[{"name": "MODE", "value": "a"}])

@@ -73,14 +73,17 @@ class CDController(Controller[CDSpec, CDStatus]):
             await self._revisions.prune(cd, step.status)
         await forget_replaced(self.context.client, cd, observed, step.status)
         cd.status = step.status
+        if step.deployments and not (observed.refusal or cd.status.candidate):
+            self._observer.check_for_leftovers(cd)  # all that is wanted has been taken back
         return self._delay(step, observed)
 
     async def _inherit(self, cd: CD) -> None:
         service = self.context.store.get(kinds.SERVICE, cd.namespace, app.service_name(cd.obj))
+        # Also those of a deleted namesake, which Kubernetes' collector can miss.
+        kept = await self._revisions.take_back(cd)
         is_its_cd = service is not None and names.is_owned_by(cd.obj, service)
         if is_its_cd and (checkpoint := restore.restored_checkpoint(service)):
             await self._prerequisites.prepare_restored(cd, checkpoint)
-            kept = await self._revisions.take_back(cd)
             release = restore.resume_releases(cd.status, cd.spec, checkpoint, kept)
         else:
             release = compat.inherit(cd.obj, cd.spec, cd.status, self._observer.ci_of(cd), service)

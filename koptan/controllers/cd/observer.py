@@ -9,6 +9,8 @@ from koptan.api.release import Release
 from koptan.api.run import RELEASE, WEB
 from koptan.controllers.cd.prerequisites import Prerequisites
 from koptan.controllers.cd.revisions import CD, Revisions
+from koptan.engine.adoption import is_leftover
+from koptan.engine.children import Leftover
 from koptan.engine.context import Context
 from koptan.errors import Problem
 from koptan.kube import kinds, names
@@ -76,6 +78,15 @@ class Observer:
         jobs = {job.name: job for job in map(Job.parse, self._labelled(cd, kinds.JOB))}
         jobs |= {job.name: job for job in observed.jobs}
         return replace(observed, workloads=workloads, cron_jobs=cron_jobs, jobs=list(jobs.values()))
+
+    def check_for_leftovers(self, cd: CD) -> None:
+        """Raises for a workload of a deleted namesake. A Job may end first."""
+        for kind in (kinds.DEPLOYMENT, kinds.CRONJOB, kinds.JOB):
+            for obj in self._labelled(cd, kind):
+                is_running = kind == kinds.JOB and Job.parse(obj).state == "Active"
+                is_leaving = "deletionTimestamp" in obj["metadata"]
+                if is_leftover(obj, cd.obj) and not (is_running or is_leaving):
+                    raise Leftover(kind, obj)
 
     async def _releases(self, cd: CD, artifact: Artifact | None) -> dict[int, Release]:
         settings = cd.spec.settings()

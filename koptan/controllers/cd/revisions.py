@@ -36,7 +36,7 @@ class Revisions:
         await self._children.create(kinds.REVISION, wanted, cd.obj, Reason.DEPLOYMENT_FAILED)
 
     async def take_back(self, cd: CD) -> list[Release]:
-        """Those that a restore brought back with the CD."""
+        """Those of an earlier CD of this name, such as a restore brings back."""
         found = await self._children.take_all_back(
             kinds.REVISION, cd.obj, {names.CD_LABEL: cd.name}
         )
