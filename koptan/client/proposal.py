@@ -152,6 +152,8 @@ def _processes(needs: Needs, given: Obj) -> Iterator[Finding]:
     if needs.web and "startCommand" not in given.get("build", {}):
         yield Finding("web", needs.web.command, needs.web.source, {"command": needs.web.command})
     web = needs.replicas.get("web")
+    if web and web.value == 0 and given.keys() & {"expose", "port", "healthCheck"}:
+        web = None  # each of these says that the image's own command serves
     if web and web.value != 1 and "autoscaling" not in given:
         yield Finding("replicas", str(web.value), web.source, {"replicas": web.value})
     for name, line in needs.processes.items():

@@ -116,6 +116,16 @@ def test_a_flag_overrides_its_finding_and_no_other(options, changed):
     assert databases.keys() == {use["name"] for use in spec["databases"]} - {"shared"}
 
 
+@pytest.mark.parametrize(
+    ("options", "replicas"),
+    [([], 0), (["--expose"], None), (["--host=a.test"], None), (["--port=81"], None)],
+)
+def test_a_procfile_with_no_web_line_stops_no_app_that_is_asked_to_serve(options, replicas):
+    push({"Dockerfile": "FROM a\nCMD serve", "Procfile": "worker: w"})
+    spec, _, _ = dry_run("--yes", *options)
+    assert (spec.get("replicas"), spec["processes"]) == (replicas, [{"name": "worker"}])
+
+
 def test_app_json_gives_values_as_typed_and_a_bad_entry_stops_nothing():
     cron = [{"schedule": "0 3 * * *", "command": "a"}, {"schedule": "at noon", "command": "b"}]
     env = {"PRICE": "$(PORT) $$5 é", "STRIPE_KEY": {"description": "From the dashboard"}}
