@@ -15,7 +15,7 @@ from koptan.release.report import report
 # Secrets and the kubelet's Events are not watched.
 SECRET_POLL_SECONDS = 60
 PROBE_POLL_SECONDS = 5
-# No event says that a rollout has had its time to finish.
+# No event says that a rollout has had its time to start a Pod.
 ROLLOUT_POLL_SECONDS = 5
 KEPT_RELEASE_JOBS = 3
 

@@ -18,8 +18,8 @@ from koptan.units import format_duration
 RELEASE_COMMAND = "the release command"
 # In `status.reported`: the candidate's failure has had its event; or a process's has.
 RELEASE_TOPIC, PROCESS_TOPIC = "release", "process:"
-# A rollout that takes longer may never end, and the next release may be its cure.
-FINISH_SECONDS = 60
+# A process with no new Pod after this long may never get one, and the next release may be its cure.
+FIRST_POD_SECONDS = 60
 
 
 def new_release(spec: CDSpec, observed: Observed) -> Release | None:
@@ -53,7 +53,7 @@ def must_wait(
 ) -> bool:
     """Whether `release` lets a sound rollout finish first."""
     candidate = _rollout_ahead_of(release, status, spec)
-    if candidate is None or seconds_since(candidate.since, now) >= FINISH_SECONDS:
+    if candidate is None or _hangs(candidate, observed, now):
         return False
     return not (observed.refusal or _rollout_state(candidate, spec, observed, now)).has_failed
 
@@ -112,6 +112,14 @@ def _rollout_ahead_of(release: Release, status: CDStatus, spec: CDSpec) -> Candi
     candidate = status.candidate
     is_rolling = status.serving and candidate and candidate.stage == "RollingOut"
     return candidate if is_rolling and _migrates(release, spec.pinned is not None) else None
+
+
+def _hangs(candidate: Candidate, observed: Observed, now: datetime) -> bool:
+    return seconds_since(candidate.since, now) >= FIRST_POD_SECONDS and any(
+        workload.is_observed and workload.available <= workload.total - workload.updated
+        for workload in observed.workloads.values()
+        if workload.wanted and workload.marker == marker_of(candidate)
+    )
 
 
 def _new_secret(newest: HeldRelease, observed: Observed) -> str:
