@@ -49,8 +49,20 @@ def configure(options: Options) -> None:
 
 def _is_news(record: logging.LogRecord) -> bool:
     """A healthy start logs no alarm: Koptan takes the signals, and a new CRD answers 429 once."""
+    message = record.getMessage()
+    if record.name == "asyncio":
+        return "request_cancel_callback" not in message  # a fault of kopf's own, as it ends
+    if not record.name.startswith("kopf"):
+        return True
     routine = ("OS signals are ignored", "storage is (re)initializing")
-    return not (record.name.startswith("kopf") and any(s in record.getMessage() for s in routine))
+    return not (any(text in message for text in routine) or _is_outage(record))
+
+
+def _is_outage(record: logging.LogRecord) -> bool:
+    """kopf ends with several stack traces. Koptan says so in one line, and starts it again."""
+    error = record.exc_info[1] if record.exc_info else None
+    is_from_client = type(error).__module__.startswith(("kopf._cogs.clients", "aiohttp"))
+    return is_from_client or isinstance(error, TimeoutError)
 
 
 def _level(name: str) -> int:

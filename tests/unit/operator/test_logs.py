@@ -3,6 +3,8 @@ import logging
 import re
 
 import pytest
+from aiohttp import ClientConnectionError
+from kopf._cogs.clients.errors import APIServerError
 
 from koptan import logs
 from koptan.engine.events import audit
@@ -34,6 +36,14 @@ def test_kopfs_routine_complaints_are_left_out(configure):
     kopf_log.error("Request attempt #1/7 failed: storage is (re)initializing")
     kopf_log.error("Request attempt #1/7 failed: connection refused")
     assert [json.loads(line)["msg"][-7:] for line in lines()] == ["refused"]
+
+
+def test_an_outage_gets_no_stack_trace_from_kopf_and_a_defect_does(configure):
+    lines, kopf_log = configure(), logging.getLogger("kopf._core.reactor.running")
+    outage = APIServerError(None, status=503, headers={})
+    for error in (outage, ClientConnectionError(), TimeoutError(), KeyError("spec")):
+        kopf_log.error("Watcher has failed", exc_info=error)
+    assert [json.loads(line)["error"] for line in lines()] == ["KeyError: 'spec'"]
 
 
 def test_an_audit_line_is_one_json_object_with_its_fields(configure):
