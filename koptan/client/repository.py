@@ -64,7 +64,7 @@ async def read_commit(
             sha = await _commit(hosts, remote, revision)
             async with hosts.git(remote) as git:
                 snapshot = await asyncio.to_thread(Snapshot, git, sha, revision, {})
-                return await asyncio.to_thread(read, snapshot.tree())
+                return await asyncio.to_thread(snapshot.read, lambda one: read(one.tree()))
     except Problem as problem:
         if problem.reason in _OF_THE_FILES:
             raise

@@ -142,7 +142,7 @@ class Reader(Generic[T]):
             while batch:
                 result: T | Problem
                 try:
-                    result = await asyncio.to_thread(batch[0].query.read, snapshot)
+                    result = await asyncio.to_thread(snapshot.read, batch[0].query.read)
                 except Unreachable:
                     raise
                 except Problem as problem:

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
 
 from koptan.api.journal import Commit
 from koptan.errors import Problem
@@ -11,6 +12,7 @@ from koptan.source.git import Git, OverMemoryLimit
 from koptan.source.remote import Unreachable
 from koptan.tree import MAX_FILE_BYTES, Entry, Tree
 
+T = TypeVar("T")
 MAX_FOLDER_BYTES = 8 * 1024 * 1024  # about 150,000 names
 MAX_TREE_BYTES = 12 * 1024 * 1024
 _RECORD = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
@@ -27,6 +29,7 @@ class Snapshot:
         self._blobs = blobs
         self._trees: dict[str, bytes] = {}
         self._lacks_large_files = False
+        self._failure: Unreachable | None = None
         try:
             self._fetch(revision)
         except OverMemoryLimit as failure:
@@ -39,6 +42,14 @@ class Snapshot:
             subject=_line(message.strip().split(b"\n")[0], 200),
             author=_line(author[1] if author else b"", 100),
         )
+
+    def read(self, query: Callable[["Snapshot"], T]) -> T:
+        """Raises if the host failed meanwhile, though `query` took that for a fault of a file."""
+        try:
+            return query(self)
+        finally:
+            if self._failure:
+                raise self._failure
 
     def tree(self) -> Tree:
         """A view with its own limits, so that one Service's reads don't count against another."""
@@ -55,7 +66,7 @@ class Snapshot:
         if folder not in self._trees:
             if sum(map(len, self._trees.values())) > MAX_TREE_BYTES:
                 self._trees.clear()
-            data = self._git.run("cat-file", "tree", self.object_id(folder), limit=MAX_FOLDER_BYTES)
+            data = self._object("tree", self.object_id(folder), MAX_FOLDER_BYTES) or b""
             if len(data) > MAX_FOLDER_BYTES:
                 raise Problem(
                     "DiscoveryFailed",
@@ -71,16 +82,21 @@ class Snapshot:
     def content(self, path: str) -> bytes | None:
         oid = self.object_id(path)
         if oid not in self._blobs:
-            try:
-                data = self._git.run("cat-file", "blob", oid, limit=MAX_FILE_BYTES)
-            except Unreachable as error:
-                if self._lacks_large_files and "bad file" in error.message:
-                    return None
-                raise
-            if len(data) > MAX_FILE_BYTES:
+            data = self._object("blob", oid, MAX_FILE_BYTES)
+            if data is None or len(data) > MAX_FILE_BYTES:
                 return None
             self._blobs[oid] = data
         return self._blobs[oid]
+
+    def _object(self, kind: str, oid: str, limit: int) -> bytes | None:
+        """None for a file that was left out of the fetch for its size."""
+        try:
+            return self._git.run("cat-file", kind, oid, limit=limit)
+        except Unreachable as error:
+            if kind == "blob" and self._lacks_large_files and "bad file" in error.message:
+                return None
+            self._failure = error
+            raise
 
     def _fetch(self, revision: str) -> None:
         try:

@@ -14,6 +14,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from koptan import stacks
 from koptan.errors import Problem
 from koptan.kube.kinds import Key
 from koptan.kube.secrets import Secret
@@ -221,6 +222,25 @@ async def test_only_the_files_asked_for_are_fetched_and_only_once(git_server):
     too_large = await access.read(second, "big")
     assert isinstance(too_large, BadCommit)
     assert "big is larger than" in too_large.message
+
+
+@pytest.mark.parametrize("lost", ["Dockerfile", "Procfile"])
+async def test_a_host_that_fails_between_two_files_is_no_fault_of_the_commit(git_server, lost):
+    """A plan would take the one for a failed build, and go on without the other."""
+
+    class PlanDuringOutage:
+        def read(self, snapshot):
+            for name in files.keys() - {lost}:
+                snapshot.content(name)
+            git_server.refuse(500)
+            return stacks.plan(snapshot.tree(), stacks.Options())
+
+    files = {"Dockerfile": "FROM scratch", "Procfile": "release: migrate"}
+    repo = git_server.create("app")
+    access, query = Access(repo.url), PlanDuringOutage()
+    target = Target(access.remote, repo.commit(files), "")
+    result = await eventually_async(lambda: access.reader.ask(KEY, target, query, ""), every=0.02)
+    assert (type(result), result.reason) == (Problem, "RevisionUnresolved")
 
 
 async def test_a_link_out_of_the_tree_is_not_followed(git_server):
