@@ -12,7 +12,8 @@ def follow(api, kind, labels, seen):
     """Calls `seen` with each version until the API closes; after an outage, with all again."""
 
     def run():
-        query = {"watch": "true", "labelSelector": labels}
+        # With no version, the server waits for its cache of a quiet kind to catch up, in vain.
+        query = {"watch": "true", "labelSelector": labels, "resourceVersion": "0"}
         while not api.http.is_closed:
             with (
                 suppress(httpx.HTTPError, RuntimeError),
