@@ -15,8 +15,8 @@ def shrink() -> None:
     _skip_unused_imports()
     _shrink_tls_buffers()
     # One page of a list has some 10,000 containers, and no cycle. At 700, the default, they would
-    # age into the oldest generation and set off scans of the whole store.
-    gc.set_threshold(20_000)
+    # set off scans of the whole store. The older generations keep about their usual pace.
+    gc.set_threshold(20_000, 1, 1)
     if _GLIBC:
         # Otherwise each thread keeps a heap, and large buffers stay in it once they are freed.
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
@@ -25,6 +25,7 @@ def shrink() -> None:
 
 def give_back() -> None:
     """Return what a burst of work has freed to the system; malloc would keep it."""
+    gc.collect()
     if _GLIBC:
         _GLIBC.malloc_trim(0)
 
