@@ -164,7 +164,7 @@ def tries_a_failed_release_again():
         if is_return and key not in retried:
             retried.add(key)
             again = list(seen.values())[-1]
-            again["metadata"]["resourceVersion"] = written["metadata"]["resourceVersion"]
+            del again["metadata"]["resourceVersion"]  # or a new status could refuse this write
             return await send(again)
         return written
 
