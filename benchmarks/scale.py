@@ -111,6 +111,7 @@ def _restart_and_idle(fleet: Fleet, idle_seconds: int, ours: Figures) -> None:
     fleet.start_operator()
     fleet.wait_until_idle(reconciles=3 * len(fleet.services))  # each Service, CI and CD
     ours["restart_to_ready_s"] = time.monotonic() - started
+    _say(f"the restart took {ours['restart_to_ready_s']:.1f} s")
     ours["restart_writes"] = fleet.api_writes() - writes
     writes, cpu = fleet.api_writes(), fleet.usage.cpu_seconds()
     time.sleep(idle_seconds)
