@@ -150,7 +150,8 @@ class Children:
         if answer is not None:
             metrics.CLEANUPS.labels(kind.name, "deleted").inc()
             audit("delete", kind.name, key, owner, why)
-        if answer and answer.get("metadata", {}).get("deletionGracePeriodSeconds"):
+        left = answer.get("metadata", {}) if answer else {}
+        if answer and (left.get("deletionGracePeriodSeconds") or left.get("finalizers")):
             self._remember(kind, answer)
         elif self._store.tracks(kind):
             self._store.drop(kind, key, version_of(obj))
