@@ -100,6 +100,9 @@ def _build(chain: Chain) -> Stage:
         return Stage("Build", "running", f"number {build.queue_position} in the queue")
     if result in ("Resolving", "Building", "Running"):
         return Stage("Build", "running", build.message)
+    built = reasons.State.read(chain.status, reasons.BUILT)
+    if result and built and built.reason == Reason.BUILDING:
+        return Stage("Build", "running", built.cause)  # the CI has yet to hear of the commit
     if result == "Failed":
         step = _failed_step(chain)
         if step.startswith("plugin-"):
