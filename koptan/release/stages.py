@@ -53,7 +53,7 @@ def must_wait(
 ) -> bool:
     """Whether `release` lets a sound rollout finish first."""
     candidate = _rollout_ahead_of(release, status, spec)
-    if candidate is None or _hangs(candidate, observed, now):
+    if not (candidate and observed.app(candidate)) or _hangs(candidate, observed, now):
         return False
     return not (observed.refusal or _rollout_state(candidate, spec, observed, now)).has_failed
 

@@ -191,8 +191,9 @@ def test_a_release_command_waits_for_an_earlier_one(left, starts):
         (lambda story: story.wait(300), (1, 2), "v2"),
         (lambda story: story.counts(total=2, updated=1).pod(exit=Exit(1)), (1, 3), "v1"),
         (lambda story: story.edit(pinned=artifact("a")), (1, 3), "v3"),
+        (lambda story: story.observe(barred=frozenset({2})), (1, 3), "v1"),
     ],
-    ids=["under way", "complete", "hangs", "slow", "not yet seen", "fails", "rollback"],
+    ids=["under way", "complete", "hangs", "slow", "not yet seen", "fails", "rollback", "barred"],
 )
 def test_a_release_with_a_command_lets_a_sound_rollout_finish(then, held, runs):
     story = Story(**MIGRATE).end_job("Succeeded").roll_out().push("b").end_job("Succeeded")
