@@ -53,7 +53,7 @@ def opened(browser, url, **options):
     page.on("console", lambda m: m.text.startswith(HARMLESS) or faults.append(m.text))
     with context:
         yield page
-    assert faults == []
+    assert faults == [], faults
 
 
 def give_token(page, token):
