@@ -1,13 +1,17 @@
 """Run programs: to the end, or as servers with a log file."""
 
 import atexit
+import fcntl
+import os
 import random
 import socket
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 from shutil import which
@@ -42,12 +46,23 @@ def run(
 
 
 def free_port() -> int:
-    """A loopback port in the range that a sandbox's node and Pods share with this machine."""
+    """A loopback port in the range that a sandbox's node and Pods share with this machine.
+
+    No other process gets it from here while this one lives, as its server may be slow to listen.
+    """
     for port in islice(_ports, len(SHARED_PORTS)):
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
+            fcntl.lockf(_port_locks(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
             return port
     raise Problem("NoFreePort", f"found no free port from {SHARED_PORTS.start} up on 127.0.0.1")
+
+
+@cache
+def _port_locks() -> int:
+    """An empty file. A lock on its byte N reserves port N."""
+    path = Path(tempfile.gettempdir(), f"koptan-ports-{os.getuid()}.lock")
+    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
 
 
 def listening(port: int) -> bool:
