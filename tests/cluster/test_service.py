@@ -41,7 +41,14 @@ def test_a_push_becomes_a_running_app(operator, tenant, git_server):
     assert tenant.ship("hello", second)["status"]["latestRevision"] == second
     assert tenant.events("hello") == WHOLE_RUN * 2
     reasons = {"NewCommit", "BuildStarted", "BuildSucceeded", "RolloutStarted", "RolloutSucceeded"}
-    eventually(lambda: {event["reason"] for event in tenant.list(kinds.EVENT)} == reasons)
+
+    def posted():
+        # The API server may post one of its own, about the new cluster IP.
+        ours = (e for e in tenant.list(kinds.EVENT) if kinds.GROUP in e["reportingController"])
+        return {event["reason"]: event["note"] for event in ours}
+
+    eventually(lambda: posted().keys() >= reasons)
+    assert posted().keys() == reasons, posted()
 
 
 def test_each_child_is_owned_by_its_service_or_its_cd(operator, tenant, git_server):
