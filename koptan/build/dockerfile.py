@@ -1,5 +1,7 @@
 """Reads a Dockerfile's instructions and stages."""
 
+import json
+import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +14,7 @@ _HEREDOC = re.compile(r"""(?<!\S)\d*<<(-?)["']?([^\s"'<]+)["']?|\\.|"(?:\\.|[^"\
 _PARTS = re.compile(r"\s*(\S+)((?:\s+--\S*)*)\s*(.*)", re.DOTALL)
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::-([^{}$]*))?\})")
 _LONGEST_NAME = 512
+WHOLE_CONTEXT = ""
 _ARG = re.compile(r"""(\w+)(?:=("[^"]*"|'[^']*'|\S*))?""")
 
 
@@ -23,6 +26,16 @@ class Instruction(NamedTuple):
 
     def flag(self, name: str) -> str:
         return dict(self.flags).get(name, "")
+
+    @property
+    def words(self) -> list[str]:
+        """Its text, which is a JSON list or divided by spaces."""
+        try:
+            words = json.loads(self.text)
+        except (ValueError, RecursionError):
+            return self.text.split()
+        is_list = isinstance(words, list) and all(isinstance(word, str) for word in words)
+        return words if is_list else self.text.split()
 
     @property
     def mounts(self) -> list[dict[str, str]]:
@@ -100,6 +113,11 @@ def _inputs_of(found: list[Stage], values: Mapping[str, str]) -> list[list[int |
 def base_images(dockerfile: str, args: Mapping[str, str], target: str = "") -> list[str]:
     """The images that a build pulls, for FROM and for `--from`."""
     return used(stages(dockerfile), args, target).images
+
+
+def in_context(source: str) -> str:
+    """The path of a COPY's source from the context's root, which is `WHOLE_CONTEXT`."""
+    return posixpath.normpath(f"/./{source}").strip("/")
 
 
 def _expanded(text: str, values: Mapping[str, str]) -> str:

@@ -1,11 +1,8 @@
 """Chooses the steps whose layers are worth an entry in the registry's cache."""
 
-import re
 from typing import NamedTuple
 
-from koptan.build.dockerfile import Instruction, Stage
-
-_WHOLE_CONTEXT = re.compile(r'\[?\s*"?\./?[\s"]')
+from koptan.build.dockerfile import WHOLE_CONTEXT, Instruction, Stage, in_context
 
 
 class Saved(NamedTuple):
@@ -29,4 +26,4 @@ def saved_part(last_stage: Stage) -> Saved:
 
 def _copies_whole_context(step: Instruction) -> bool:
     is_copy = step.keyword in ("COPY", "ADD") and not step.origins
-    return is_copy and bool(_WHOLE_CONTEXT.match(step.text))
+    return is_copy and WHOLE_CONTEXT in map(in_context, step.words[:-1])

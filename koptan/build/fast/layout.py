@@ -1,11 +1,9 @@
 """Divides a Dockerfile into its last COPY steps, and the earlier steps that must stay as built."""
 
-import json
-import posixpath
 import re
 from typing import NamedTuple
 
-from koptan.build.dockerfile import Instruction, Used
+from koptan.build.dockerfile import WHOLE_CONTEXT, Instruction, Used, in_context
 from koptan.build.fast.doubt import Doubt
 
 # They change the image's configuration, and none of its files.
@@ -16,7 +14,6 @@ _SETTINGS = {
 _PLAIN_PATH = re.compile(r"""[^][$\\"'`<:]+""")
 _URL = re.compile(r"\w+://|git@")
 _MOST_SOURCES = 500  # each is matched against every file
-WHOLE_CONTEXT = ""
 
 
 class Copy(NamedTuple):
@@ -60,7 +57,7 @@ def layout_of(used: Used) -> Layout:
 
 
 def _plain_copy(instruction: Instruction) -> Copy | None:
-    flags, words = dict(instruction.flags), _words(instruction.text)
+    flags, words = dict(instruction.flags), instruction.words
     if instruction.keyword != "COPY" or flags.keys() - {"chown", "chmod"} or len(words) < 2:
         return None
     if not re.fullmatch("|0?[0-7]{3}", flags.get("chmod", "")):
@@ -73,11 +70,11 @@ def _plain_copy(instruction: Instruction) -> Copy | None:
     if not is_folder and (len(sources) > 1 or _has_wildcard(sources[0])):
         return None
     mode = int(flags["chmod"], 8) if flags.get("chmod") else None
-    return Copy([_in_context(source) for source in sources], destination, mode)
+    return Copy([in_context(source) for source in sources], destination, mode)
 
 
 def _reads(instruction: Instruction) -> list[Read]:
-    words = _words(instruction.text)
+    words = instruction.words
     if instruction.keyword == "ONBUILD":
         raise Doubt("the Dockerfile has an ONBUILD instruction")
     if instruction.keyword == "ADD" and any(_URL.match(word) or "$" in word for word in words):
@@ -92,19 +89,10 @@ def _reads(instruction: Instruction) -> list[Read]:
     ]
 
 
-def _words(text: str) -> list[str]:
-    try:
-        words = json.loads(text)
-    except (ValueError, RecursionError):
-        return text.split()
-    is_list = isinstance(words, list) and all(isinstance(word, str) for word in words)
-    return words if is_list else text.split()
-
-
 def _widened(source: str) -> str:
     """The source, or all of the context where that is not plain. `[ab]` is any one character."""
     source = re.sub(r"\[[\w.]+\]", "?", source)
-    return _in_context(source) if _is_plain(source) else WHOLE_CONTEXT
+    return in_context(source) if _is_plain(source) else WHOLE_CONTEXT
 
 
 def _is_plain(path: str) -> bool:
@@ -113,7 +101,3 @@ def _is_plain(path: str) -> bool:
 
 def _has_wildcard(path: str) -> bool:
     return "*" in path or "?" in path
-
-
-def _in_context(source: str) -> str:
-    return posixpath.normpath(f"/./{source}").strip("/")

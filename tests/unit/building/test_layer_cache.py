@@ -11,6 +11,7 @@ from koptan.build.layer_cache import saved_part
         ("RUN install; ENV A=1; COPY . .", 2, 0),
         ("RUN install; USER 1; COPY --chown=1 . .; RUN assets; RUN more", 2, 2),
         ('RUN install; copy ["./", "/app"]; RUN assets', 2, 1),
+        ("COPY .npmrc . /app/; RUN install", 1, 1),
         ("ADD ./ /app; RUN install", 1, 1),
         ("COPY ./package.json .npmrc ./; RUN install", 3, 0),
         ("COPY .npmrc .; RUN install", 3, 0),
