@@ -26,6 +26,7 @@ def repeat_first_release(api: Access, service: Key, last: int) -> None:
         for event in events:
             message = event.message.replace(first.image, image)
             status.record(event.model_copy(update=commit | {"time": time, "message": message}))
-    change = {"status": {name: status.sparse()[name] for name in ("releases", "events")}}
+    written = status.sparse()
+    change = {"status": {"releases": written["releases"], "events": written["events"]}}
     path = kinds.CD.path(*key, "status")
     api.http.patch(path, json=change, headers=MERGE_PATCH).raise_for_status()

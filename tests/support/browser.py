@@ -18,7 +18,7 @@ FLASK = {
 }
 WIDE, NARROW = {"width": 1200, "height": 760}, {"width": 375, "height": 740}
 PATIENCE_MS = 30_000
-# A page's own error status, and the advice of Chromium's password manager.
+# A page's own error status, the password manager's advice, and a fragment that wins over autofocus.
 HARMLESS = ("Failed to load", "[DOM] ", "Autofocus processing was blocked")
 CUT_OFF = """[...document.querySelectorAll("main *, header *")].filter(one =>
     one.checkVisibility() && one.scrollWidth > one.clientWidth + 1
