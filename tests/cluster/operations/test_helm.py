@@ -6,14 +6,19 @@ from click.testing import CliRunner
 from koptan.api.crds import crds
 from koptan.cli import main
 from koptan.install import chart
+from koptan.install import helm as helm_module
 from koptan.install.doctor.installation import Installation
 from koptan.kube import kinds
+from koptan.sandbox import tools
 from koptan.sandbox.controlplane import ControlPlane
 from tests.support.chart import EVERYTHING, IMAGE, ensure_namespace, helm, render
+from tests.support.cli import koptan
+from tests.support.installing import PretendNodes, repeatedly
 from tests.support.tenant import Tenant
 from tests.support.wait import eventually
 
 EARLIER = chart.FOLDER.parent / "tests/support/earlier/chart"
+RELEASED = chart.FOLDER.parent / "tests/cluster/stored/0.1.0-chart.tgz"
 HERE = ("--namespace", chart.NAMESPACE)
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 OTHERS_GROUPS = ("cert-manager.io/", "monitoring.coreos.com/")
@@ -69,6 +74,36 @@ def test_upgrades_keep_values_and_an_uninstall_keeps_the_crds_and_their_objects(
 
     second = ("--set=crds.install=false", f"--set=watchNamespace={tenant.namespace}")
     helm(cluster, "install", "team", chart.FOLDER, IMAGE, "--namespace", tenant.namespace, *second)
+
+
+def upgrade_by_helm(cluster):
+    helm(cluster, "upgrade", "koptan", chart.FOLDER, *HERE, "--reuse-values", IMAGE)
+
+
+def upgrade_by_koptan_install(cluster):
+    with repeatedly(PretendNodes(cluster).step):
+        koptan("install", "--kubeconfig", cluster.kubeconfig, "--registry=reg.test/ops", "--yes")
+
+
+@pytest.mark.parametrize("upgrade", [upgrade_by_helm, upgrade_by_koptan_install])
+def test_a_release_of_0_1_0_keeps_its_settings_and_its_services(cluster, monkeypatch, upgrade):
+    monkeypatch.setattr(helm_module, "program", lambda: tools.program("helm"))
+    values = "--set=defaultRegistry=reg.test/apps,insecureRegistries={reg.test}"
+    helm(cluster, "install", "koptan", RELEASED, *HERE, values)
+    before, tenant = operator(cluster), create_service(cluster)
+    service = tenant.get(kinds.SERVICE, "shop")
+    assert "processes" not in spec_fields(cluster)["properties"]
+
+    upgrade(cluster)
+
+    after = operator(cluster)
+    assert after.deployment["metadata"]["uid"] == before.deployment["metadata"]["uid"]
+    assert after.container["image"] != before.container["image"]
+    assert after.settings.default_registry == "reg.test/apps"
+    assert after.settings.insecure_registries == ["reg.test"]
+    assert "processes" in spec_fields(cluster)["properties"]
+    assert cluster.answers(kinds.DATABASE.path())
+    assert tenant.get(kinds.SERVICE, "shop")["metadata"] == service["metadata"]
 
 
 def test_an_earlier_release_and_its_crds_are_upgraded_in_place(cluster):
