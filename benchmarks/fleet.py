@@ -14,7 +14,7 @@ import httpx
 from benchmarks.gauges import Usage, total
 from benchmarks.histories import repeat_first_release
 from benchmarks.node import Node
-from koptan.kube import kinds
+from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.sandbox.controlplane import ControlPlane
 from koptan.sandbox.gitserver import GitServer
@@ -125,6 +125,16 @@ class Fleet:
             return self.ready.keys() == self.services.keys()
 
         wait_for(all_ready, "every Service to be Ready", timeout=3600)
+
+    def wait_until_releases_are_final(self) -> None:
+        """Until no app can still go back to the release before."""
+
+        def is_final(app: Key) -> bool:
+            cd = self.plane.get(kinds.CD.path(app.namespace, names.cd_name(app.name)))
+            return "previous" not in cd["status"]
+
+        what = "the watch of each new release to end"
+        wait_for(lambda: all(map(is_final, reversed(self.whole_apps))), what, 600, every=2)
 
     def wait_until_idle(self, reconciles: int = 0) -> None:
         """Until the operator leads, has made that many reconciles, and has nothing queued."""

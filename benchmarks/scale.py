@@ -113,6 +113,10 @@ def _restart_and_idle(fleet: Fleet, idle_seconds: int, ours: Figures) -> None:
     ours["restart_to_ready_s"] = time.monotonic() - started
     _say(f"the restart took {ours['restart_to_ready_s']:.1f} s")
     ours["restart_writes"] = fleet.api_writes() - writes
+    # A release's last step comes five minutes after its rollout. Only then is its Service idle.
+    writes = fleet.api_writes()
+    fleet.wait_until_releases_are_final()
+    ours["end_of_watch_writes"] = fleet.api_writes() - writes
     writes, cpu = fleet.api_writes(), fleet.usage.cpu_seconds()
     time.sleep(idle_seconds)
     fleet.wait_until_idle()
