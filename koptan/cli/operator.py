@@ -1,6 +1,7 @@
 """`koptan operator`: the operator's process."""
 
 import asyncio
+import gc
 import os
 from typing import Any
 
@@ -41,4 +42,6 @@ def _run(settings: Settings) -> None:
     else:
         from koptan.operator.process import run
 
+        # Python looks for old garbage once it is a quarter of all that it scans.
+        gc.freeze()
         asyncio.run(run(settings))

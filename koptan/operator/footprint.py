@@ -14,13 +14,20 @@ def shrink() -> None:
     """Call it before httpx and kubernetes are imported."""
     _skip_unused_imports()
     _shrink_tls_buffers()
-    # One page of a list has some 10,000 containers, and no cycle. At 700, the default, they would
-    # set off scans of the whole store. The older generations keep about their usual pace.
-    gc.set_threshold(20_000, 1, 1)
     if _GLIBC:
         # Otherwise each thread keeps a heap, and large buffers stay in it once they are freed.
         _GLIBC.mallopt(_M_ARENA_MAX, 1)
         _GLIBC.mallopt(_M_MMAP_THRESHOLD, 512 * 1024)
+
+
+def collect_rarely() -> None:
+    """For lists: a page has some 10,000 containers and no cycle, so a scan would find nothing."""
+    gc.set_threshold(20_000, 1, 1)
+
+
+def collect_often() -> None:
+    """For work: polls and failures leave cycles, whose memory Python would never give back."""
+    gc.set_threshold(2_000, 1, 1)
 
 
 def give_back() -> None:

@@ -54,6 +54,7 @@ class Mirror:
             context.store.track(feed.kind)
 
     async def run(self) -> None:
+        footprint.collect_rarely()
         while True:
             try:
                 await self._run_watches()
@@ -123,6 +124,7 @@ class Mirror:
                 await others_loaded.wait()
                 self.filled.set()
                 relisted.clear()
+                footprint.collect_often()
                 footprint.give_back()
                 await self._until_sweep_is_due(kopf, relisted)
         finally:

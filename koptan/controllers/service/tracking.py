@@ -117,7 +117,8 @@ class Tracker:
             service.key, remote, question, status.latest_revision if trusted else ""
         )
         if isinstance(answer, Problem):
-            raise answer.with_traceback(None)
+            # A copy, or the poller's answer would keep this reconcile's objects alive.
+            raise Problem(answer.reason, answer.message)
         return answer
 
     async def _lacks_dockerfile(self, service: Service) -> bool:
