@@ -33,6 +33,13 @@ class Plan:
     unwanted: list[tuple[Kind, str]] = field(default_factory=list)
     delay: float | None = None  # the seconds until another look
 
+    @property
+    def is_complete(self) -> bool:
+        """No release is on its way, and the one that serves, if any, has its objects here."""
+        serving, candidate = self.status.serving, self.status.candidate
+        is_coming = candidate is not None and candidate.stage != "Failed"
+        return not is_coming and bool(self.deployments or not serving)
+
 
 def plan(spec: CDSpec, observed: Observed, now: datetime) -> Plan:
     observed = observed.with_safe_logs()

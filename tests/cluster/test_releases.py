@@ -93,6 +93,19 @@ def test_a_cd_made_again_leaves_nothing_of_its_namesake(whole_app, tenant):
     assert len(tenant.list(kinds.REVISION)) == len(tenant.list(kinds.DEPLOYMENT)) == 2
 
 
+def test_a_cd_made_again_removes_what_it_does_not_want_of_its_namesake(whole_app, tenant, repo):
+    """It has no web process, and its first release fails."""
+    [old_job] = release_jobs(tenant)
+    tenant.delete(kinds.SERVICE, "shop")
+    sha = repo.commit({"page": "new"})
+    tenant.service("shop", repo, replicas=0, **WHOLE)
+    tenant.finish_build("shop", sha)
+    [job] = eventually(lambda: [job for job in release_jobs(tenant) if job != old_job])
+    end_job(tenant, job, 1, "no such table")
+    chosen = (kinds.DEPLOYMENT, kinds.CRONJOB, kinds.CORE_SERVICE)
+    eventually(lambda: not any(tenant.list(kind) for kind in chosen))
+
+
 def test_a_failed_command_starts_nothing_and_two_never_run_at_once(whole_app, tenant):
     before = [deployment["spec"] for deployment in tenant.list(kinds.DEPLOYMENT)]
     tenant.edit("shop", env=[{"name": "MODE", "value": "a"}])

@@ -73,7 +73,7 @@ class CDController(Controller[CDSpec, CDStatus]):
             await self._revisions.prune(cd, step.status)
         await forget_replaced(self.context.client, cd, observed, step.status)
         cd.status = step.status
-        if step.deployments and not (observed.refusal or cd.status.candidate):
+        if step.is_complete and not observed.refusal:
             self._observer.check_for_leftovers(cd)  # all that is wanted has been taken back
         return self._delay(step, observed)
 

@@ -20,6 +20,9 @@ from koptan.release import data, select, stages
 from koptan.release.app import has_web, process_of
 from koptan.release.observed import CronJob, Job, Observed, Pod, Workload
 
+_NAMED_AS_THE_CD = (kinds.DEPLOYMENT, kinds.CORE_SERVICE, kinds.INGRESS, kinds.AUTOSCALER)
+_LABELLED = (kinds.DEPLOYMENT, kinds.CRONJOB, kinds.JOB)
+
 
 def cd_of(obj: Obj) -> list[Key]:
     name = names.labels_of(obj).get(names.CD_LABEL)
@@ -38,7 +41,7 @@ class Observer:
         self._context = context
         self._revisions = revisions
         self._prerequisites = prerequisites
-        for kind in (kinds.POD, kinds.DEPLOYMENT, kinds.JOB, kinds.CRONJOB):
+        for kind in (kinds.POD, *_LABELLED):
             context.store.add_index(kind, "cd", _indexed)
 
     def ci_of(self, cd: CD) -> Obj | None:
@@ -80,13 +83,15 @@ class Observer:
         return replace(observed, workloads=workloads, cron_jobs=cron_jobs, jobs=list(jobs.values()))
 
     def check_for_leftovers(self, cd: CD) -> None:
-        """Raises for a workload of a deleted namesake. A Job may end first."""
-        for kind in (kinds.DEPLOYMENT, kinds.CRONJOB, kinds.JOB):
-            for obj in self._labelled(cd, kind):
-                is_running = kind == kinds.JOB and Job.parse(obj).state == "Active"
-                is_leaving = "deletionTimestamp" in obj["metadata"]
-                if is_leftover(obj, cd.obj) and not (is_running or is_leaving):
-                    raise Leftover(kind, obj)
+        """Raises for an object of a deleted namesake. A Job may end first."""
+        store = self._context.store
+        found = [(kind, store.get(kind, *cd.key)) for kind in _NAMED_AS_THE_CD]
+        found += [(kind, obj) for kind in _LABELLED for obj in self._labelled(cd, kind)]
+        for kind, obj in found:
+            if not (obj and is_leftover(obj, cd.obj)) or "deletionTimestamp" in obj["metadata"]:
+                continue
+            if kind != kinds.JOB or Job.parse(obj).state != "Active":
+                raise Leftover(kind, obj)
 
     async def _releases(self, cd: CD, artifact: Artifact | None) -> dict[int, Release]:
         settings = cd.spec.settings()
