@@ -27,7 +27,9 @@ def _lasting(objects):
     return kept
 
 
-@pytest.mark.parametrize("release", sorted(stored.FOLDER.iterdir()), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "release", sorted(stored.FOLDER.glob("*.jsonl")), ids=lambda path: path.stem
+)
 def test_nothing_is_rebuilt_rolled_out_or_told_again(
     release, control_plane, new_tenant, start_operator, tmp_path
 ):
