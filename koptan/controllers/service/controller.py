@@ -148,7 +148,8 @@ class ServiceController(Controller[ServiceSpec, ServiceStatus]):
                 observed = await self._observe_repository(service, observed)
         except Problem as problem:
             self.tell_conflict(service, problem)
-            observed = replace(observed, build_problem=problem)
+            # The poller keeps its Problem, whose traceback would keep this reconcile's objects.
+            observed = replace(observed, build_problem=problem.with_traceback(None))
         if observed.is_answered:
             refresh = names.annotations_of(service.obj).get(names.REFRESH, "")
             service.status.last_handled_refresh = refresh

@@ -117,8 +117,7 @@ class Tracker:
             service.key, remote, question, status.latest_revision if trusted else ""
         )
         if isinstance(answer, Problem):
-            # A copy, or the poller's answer would keep this reconcile's objects alive.
-            raise Problem(answer.reason, answer.message)
+            raise answer.with_traceback(None)
         return answer
 
     async def _lacks_dockerfile(self, service: Service) -> bool:
