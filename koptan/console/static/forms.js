@@ -72,7 +72,10 @@ function confirmed(form) {
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => {
-    dialog.onclose = () => resolve(dialog.returnValue === "yes");
+    dialog.onclose = () => {
+      // The event comes a frame late, so it may be that of the question before.
+      if (!dialog.open) resolve(dialog.returnValue === "yes");
+    };
   });
 }
 

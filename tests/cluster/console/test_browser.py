@@ -24,6 +24,12 @@ from tests.support.models import Gate, write
 from tests.support.tenant import app_container
 from tests.support.wait import eventually
 
+CANCEL_AND_ASK_AGAIN_AT_ONCE = """dialog => new Promise(done => {
+    dialog.addEventListener("close", () => done());
+    dialog.close();
+    document.activeElement.click();
+})"""
+
 
 def test_a_developer_deploys_watches_debugs_and_rolls_back(
     sign_in, ada, operator, tenant, private_git_server, pod_logs
@@ -88,7 +94,9 @@ def test_a_developer_deploys_watches_debugs_and_rolls_back(
     look(page, "confirm")
     page.keyboard.press("Escape")
     assert "rollbackTo" not in tenant.get(kinds.SERVICE, "shop")["spec"]
-    for key in ("Enter", "Tab", "Enter"):
+    page.keyboard.press("Enter")
+    page.get_by_role("dialog").evaluate(CANCEL_AND_ASK_AGAIN_AT_ONCE)
+    for key in ("Tab", "Enter"):
         page.keyboard.press(key)
     tenant.finish_rollout("shop", builds.digest_of(pod))
     shows(page, "none runs until you release this")
