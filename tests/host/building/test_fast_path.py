@@ -148,7 +148,14 @@ def compare_paths(pipeline, buildah, registry, git_server, kind, seed, commits):
     for number in range(commits):
         about = {"commit": {"subject": f"🚀 $1 {number}"}, "commands": {"web": f"run {number}"}}
         now = spec | about | {"revision": history.commit(random.randint(1, 8))}
-        slow = by_buildah(pipeline, *files, **now)
+        try:
+            slow = by_buildah(pipeline, *files, **now)
+        except AssertionError:
+            # buildah refuses a source that is a link to nothing, so the fast path must not take it.
+            assert "copier: get: lstat" in pipeline.node.logs["build-push"]
+            with pytest.raises(Doubt):
+                by_fast_path(pipeline, origin, *files, **now)
+            continue
         try:
             origin = by_fast_path(pipeline, origin, *files, **now)
         except Doubt as doubt:
