@@ -23,6 +23,7 @@ from koptan.kube import login_plugin
 from koptan.kube.decoding import decode
 from koptan.kube.kinds import Kind, Obj, key_of
 from koptan.kube.names import MANAGER
+from koptan.kube.page_sizes import PageSizes
 
 PAGE_SIZE = 50
 REQUEST_SECONDS = 20
@@ -74,7 +75,7 @@ class Client:
             ),
             headers={"User-Agent": user_agent},
             proxy=configuration.proxy,
-            middlewares=[self._authenticate],
+            middlewares=[PageSizes(), self._authenticate],
             cookie_jar=aiohttp.DummyCookieJar(),
         )
 
