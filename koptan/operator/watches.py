@@ -9,10 +9,12 @@ from typing import Any
 import kopf
 
 from koptan.engine.feed import Feed
-from koptan.kube.client import Client
-from koptan.kube.kinds import Kind
+from koptan.kube.client import PAGE_SIZE, Client
+from koptan.kube.kinds import Kind, Obj
 
 log = logging.getLogger(__name__)
+
+_IDENTITY = ("namespace", "name", "uid", "resourceVersion")
 
 
 class _NoDiffs(kopf.DiffBaseStorage):
@@ -94,9 +96,10 @@ class KopfWatches:
         @kopf.on.event(kind.group, kind.version, kind.plural, registry=registry, id=kind.plural)
         async def forward(event: kopf.RawEvent, **_: Any) -> None:
             if not self._stop.is_set() and not self._home.is_closed():
-                self._home.call_soon_threadsafe(self._accept, feed, event["type"], event["object"])
+                obj = _take_content(event["object"])
+                self._home.call_soon_threadsafe(self._accept, feed, event["type"], obj)
 
-    def _accept(self, feed: Feed, event: str | None, obj: Any) -> None:
+    def _accept(self, feed: Feed, event: str | None, obj: Obj) -> None:
         feed.accept(event, obj)
         if event is None:
             self._listed()
@@ -110,7 +113,15 @@ class KopfWatches:
         settings.queueing.idle_timeout = 0.1
         settings.networking.request_timeout = 20
         settings.networking.error_backoffs = (0.2, 0.5, 1, 2, 2, 2)
-        settings.watching.chunk_size = 50
+        settings.watching.chunk_size = PAGE_SIZE
         settings.watching.server_timeout = self._seconds
         settings.watching.client_timeout = self._seconds + 10
         return settings
+
+
+def _take_content(body: Any) -> Obj:
+    """Leaves kopf only the object's identity: its last event stays in memory as cyclic garbage."""
+    obj = dict(body)
+    body.clear()
+    body["metadata"] = {name: v for name, v in obj["metadata"].items() if name in _IDENTITY}
+    return obj
