@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Generic, TypeVar
 
 from pydantic import ValidationError
@@ -70,7 +71,7 @@ class Controller(ABC, Generic[SpecT, StatusT]):
     def __init__(self, context: Context) -> None:
         self.context = context
         self.name = self.kind.name.lower()
-        self.queue = WorkQueue(context.backlogs)
+        self.queue = WorkQueue(context.backlogs, partial(context.store.is_huge, self.kind))
         context.children.wake_later[self.kind.name] = self.queue.add_after
         self._saved: Key | None = None
         metrics.QUEUE_DEPTH.labels(self.name).set_function(self.queue.__len__)

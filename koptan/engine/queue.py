@@ -7,6 +7,7 @@ import asyncio
 import random
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
 from koptan.backlogs import Backlogs
@@ -18,8 +19,11 @@ BULK_WORKERS = 4
 
 
 class WorkQueue:
-    def __init__(self, backlogs: Backlogs | None = None) -> None:
+    def __init__(
+        self, backlogs: Backlogs | None = None, is_huge: Callable[[Key], bool] = lambda _: False
+    ) -> None:
         self._backlogs = backlogs or Backlogs()
+        self._is_huge = is_huge
         self._ready: dict[str, deque[Key]] = {}  # in the order of the namespaces' turns
         self._changed = asyncio.Event()
         self._dirty: set[Key] = set()
@@ -91,7 +95,10 @@ class WorkQueue:
         self._changed.set()
 
     def _next_namespace(self, is_paused: bool) -> str | None:
-        for namespace in self._ready:
+        for namespace, keys in self._ready.items():
+            # One at a time, as a reconcile holds many copies of its object.
+            if self._is_huge(keys[0]) and any(map(self._is_huge, self._started)):
+                continue
             if not self._backlogs.is_in_bulk(namespace):
                 return namespace
             workers = sum(key.namespace == namespace for key in self._started)

@@ -16,12 +16,15 @@ from koptan.kube.kinds import Key, Kind, Obj, key_of
 from koptan.kube.names import annotations_of, labels_of
 
 _SAMPLE_BYTES = 8192
+# As JSON. An ordinary app's objects take a few tens of KiB at most.
+HUGE_BYTES = 256 * 1024
 
 
 class _Entry(NamedTuple):
     version: int
     blob: bytes | OnDisk
     sample: bytes  # zlib's dictionary: an object of the same kind, shared by many entries
+    is_huge: bool
 
     def load(self) -> Obj:
         blob = self.blob if isinstance(self.blob, bytes) else self.blob.read()
@@ -98,6 +101,10 @@ class Store:
         entry = self._entry(kind, key)
         return entry.version if entry else 0
 
+    def is_huge(self, kind: Kind, key: Key) -> bool:
+        entry = self._entry(kind, key)
+        return entry is not None and entry.is_huge
+
     def last_seen(self, kind: Kind, key: Key) -> int:
         """The version of the object, or of its deletion."""
         return max(self.version(kind, key), self._deleted.get((kind, key), 0))
@@ -130,8 +137,9 @@ class Store:
         before = self._entry(kind, key)
         metadata = {name: v for name, v in obj["metadata"].items() if name != "managedFields"}
         obj = {**obj, "metadata": metadata}
-        blob, sample = self._compress(kind, obj)
-        entry = _Entry(version, self._large_values.keep(blob), sample)
+        text = to_json(obj)
+        blob, sample = self._compress(kind, text)
+        entry = _Entry(version, self._large_values.keep(blob), sample, len(text) > HUGE_BYTES)
         self._kinds[kind].setdefault(key.namespace, {})[key.name] = entry
         self._announce(kind, Change(key, before, obj))
 
@@ -149,9 +157,8 @@ class Store:
                 del spaces[key.namespace]
             self._announce(kind, Change(key, before, None))
 
-    def _compress(self, kind: Kind, obj: Obj) -> tuple[bytes, bytes]:
+    def _compress(self, kind: Kind, text: bytes) -> tuple[bytes, bytes]:
         """Objects of one kind are much alike, so each is stored as its difference from a sample."""
-        text = to_json(obj)
         sample = self._samples.get(kind, b"")
         # The first objects have no status yet. Growth by a quarter bounds the number of samples.
         if min(len(text), _SAMPLE_BYTES) > 1.25 * len(sample):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import resource
 import tracemalloc
+from functools import partial
 
 import pytest
 
@@ -12,7 +13,7 @@ from koptan.backlogs import Backlogs
 from koptan.engine.contests import Contests, last_other_manager
 from koptan.engine.large_values import LargeValues
 from koptan.engine.queue import BULK_WORKERS, WorkQueue
-from koptan.engine.store import Store
+from koptan.engine.store import HUGE_BYTES, Store
 from koptan.kube import kinds
 from koptan.kube.kinds import Key
 
@@ -42,6 +43,21 @@ async def test_bulk_work_leaves_workers_free():
     assert await is_held(queue)
     queue.done(taken[0])
     assert not await is_held(queue)
+
+
+async def test_huge_objects_are_reconciled_one_at_a_time_and_hold_up_no_other_namespace():
+    store = Store()
+    store.track(kinds.SERVICE)
+    queue = WorkQueue(is_huge=partial(store.is_huge, kinds.SERVICE))
+    first, second, ordinary = Key("a", "huge"), Key("b", "huge"), Key("c", "shop")
+    for key, size in ((first, HUGE_BYTES), (second, HUGE_BYTES), (ordinary, 30_000)):
+        metadata = {"namespace": key.namespace, "name": key.name, "resourceVersion": "1"}
+        store.put(kinds.SERVICE, {"metadata": metadata, "spec": "x" * size})
+        queue.add(key)
+    assert [await queue.take(), await queue.take()] == [first, ordinary]
+    assert await is_held(queue)
+    queue.done(first)
+    assert await queue.take() == second
 
 
 async def test_an_event_elsewhere_pauses_bulk_work_in_every_queue(monkeypatch):
