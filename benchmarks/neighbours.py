@@ -4,6 +4,8 @@ import secrets
 import statistics
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 
 from benchmarks.fleet import OWN_DOCKERFILE, Fleet, fleet
 from koptan.kube import kinds
@@ -14,7 +16,6 @@ from tests.support.tenant import Tenant
 QUIET = Key("quiet", "shop")
 SERVICES, PLUGINS, ALERTS = 300, 30, 30
 PUSHES = 5
-LARGE_SERVICES, VARIABLE_BYTES = 200, 200_000
 
 
 def busy_namespace(fleet: Fleet) -> None:
@@ -54,24 +55,33 @@ def _push_seconds(fleet: Fleet) -> float:
     return time.monotonic() - sent
 
 
-def large_variables(fleet: Fleet) -> None:
-    """Random values, which don't compress. A restart lists them all at once."""
+def large_variables(fleet: Fleet, count: int, variable_bytes: int) -> None:
+    """Random values, which don't compress. A restart lists them all, and a push changes all."""
     repo = fleet.git.create("large", OWN_DOCKERFILE)
     fleet.start_operator()
-    for number in range(1, LARGE_SERVICES + 1):
-        values = (secrets.token_urlsafe(VARIABLE_BYTES)[: VARIABLE_BYTES // 10] for _ in range(10))
+    for number in range(1, count + 1):
+        values = (secrets.token_urlsafe(variable_bytes)[: variable_bytes // 10] for _ in range(10))
         env = [{"name": f"VALUE_{index}", "value": value} for index, value in enumerate(values)]
         fleet.add(Key("large", f"app-{number}"), repo, env=env)
-        if number in (50, LARGE_SERVICES):
+        if number in (count // 4, count):
             fleet.wait_until_ready()
             print(f"{number} Services: peak {fleet.usage.describe()}", flush=True)
     fleet.operator.stop()
     fleet.start_operator()
-    fleet.wait_until_idle(reconciles=3 * LARGE_SERVICES)
-    print(f"after a restart: peak {fleet.usage.describe()}")
+    fleet.wait_until_idle(reconciles=3 * count)
+    print(f"after a restart: peak {fleet.usage.describe()}", flush=True)
+    sha = repo.commit({"page": "new"})
+    fleet.send_webhook(repo)
+    for key in fleet.services:
+        fleet.wait_until_at(key, sha)
+    print(f"after a push to all: peak {fleet.usage.describe()}")
 
 
-PARTS = {"busy": busy_namespace, "large": large_variables}
+PARTS: dict[str, Callable[[Fleet], None]] = {
+    "busy": busy_namespace,
+    "large": partial(large_variables, count=200, variable_bytes=200_000),
+    "huge": partial(large_variables, count=40, variable_bytes=1_000_000),
+}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:
