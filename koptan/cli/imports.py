@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 
@@ -13,12 +15,18 @@ _TYPED_CLIENT = "kubernetes.aio.client.api_client"
 def import_quickly(name: str) -> ModuleType:
     if name in sys.modules:
         return sys.modules[name]
+    with quick_imports():
+        return import_module(name)
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
     footprint.shrink()
     _skip_the_typed_client()
     # Modules last as long as the process, so a search for garbage among them is wasted.
     gc.disable()
     try:
-        return import_module(name)
+        yield
     finally:
         gc.freeze()
         gc.enable()

@@ -1,15 +1,15 @@
 """`koptan operator`: the operator's process."""
 
 import asyncio
-import gc
 import os
 from typing import Any
 
 import click
 
 from koptan import __version__, logs
+from koptan.cli.imports import quick_imports
 from koptan.errors import Problem
-from koptan.operator import flags, footprint
+from koptan.operator import flags
 from koptan.settings import SECRET_SETTINGS, Settings, variable_name
 
 
@@ -34,14 +34,9 @@ def operator(**parsed: Any) -> None:
 
 
 def _run(settings: Settings) -> None:
-    footprint.shrink()
-    if settings.bootstrap_agent_key:
-        from koptan.operator.agent_key import bootstrap
-
-        asyncio.run(bootstrap(settings))
-    else:
-        from koptan.operator.process import run
-
-        # Python looks for old garbage once it is a quarter of all that it scans.
-        gc.freeze()
-        asyncio.run(run(settings))
+    with quick_imports():
+        if settings.bootstrap_agent_key:
+            from koptan.operator.agent_key import bootstrap as run
+        else:
+            from koptan.operator.process import run
+    asyncio.run(run(settings))
