@@ -86,7 +86,7 @@ class Tracker:
             return False
         if isinstance(findings, Problem):
             _note_failure(service, sha, findings)
-            raise findings.with_traceback(None)
+            raise findings
         config_map = discovery.dockerfile_config_map(service.key, findings.plan)
         if known or config_map["metadata"]["name"] != status.dockerfile_config_map:
             children = self._context.children
@@ -117,7 +117,7 @@ class Tracker:
             service.key, remote, question, status.latest_revision if trusted else ""
         )
         if isinstance(answer, Problem):
-            raise answer.with_traceback(None)
+            raise answer
         return answer
 
     async def _lacks_dockerfile(self, service: Service) -> bool:
