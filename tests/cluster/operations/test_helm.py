@@ -6,10 +6,8 @@ from click.testing import CliRunner
 from koptan.api.crds import crds
 from koptan.cli import main
 from koptan.install import chart
-from koptan.install import helm as helm_module
 from koptan.install.doctor.installation import Installation
 from koptan.kube import kinds
-from koptan.sandbox import tools
 from koptan.sandbox.controlplane import ControlPlane
 from tests.support.chart import EVERYTHING, IMAGE, ensure_namespace, helm, render
 from tests.support.cli import koptan
@@ -86,8 +84,7 @@ def upgrade_by_koptan_install(cluster):
 
 
 @pytest.mark.parametrize("upgrade", [upgrade_by_helm, upgrade_by_koptan_install])
-def test_a_release_of_0_1_0_keeps_its_settings_and_its_services(cluster, monkeypatch, upgrade):
-    monkeypatch.setattr(helm_module, "program", lambda: tools.program("helm"))
+def test_a_release_of_0_1_0_keeps_its_settings_and_its_services(cluster, installed_helm, upgrade):
     values = "--set=defaultRegistry=reg.test/apps,insecureRegistries={reg.test}"
     helm(cluster, "install", "koptan", RELEASED, *HERE, values)
     before, tenant = operator(cluster), create_service(cluster)

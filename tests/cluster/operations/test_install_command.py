@@ -5,10 +5,8 @@ from base64 import b64decode
 
 import pytest
 
-from koptan.install import helm as helm_module
 from koptan.install.doctor.installation import Installation
 from koptan.kube import kinds
-from koptan.sandbox import tools
 from tests.support.chart import helm
 from tests.support.cli import koptan
 from tests.support.installing import PretendNodes, repeatedly
@@ -24,9 +22,8 @@ def nodes(control_plane):
 
 
 @pytest.fixture
-def system(control_plane, tenant, monkeypatch):
+def system(control_plane, tenant, installed_helm):
     """The namespace and the name of a release, which serves only the tenant."""
-    monkeypatch.setattr(helm_module, "program", lambda: tools.program("helm"))
     name = f"{tenant.namespace}-system"
     yield name
     helm(control_plane, "uninstall", name, "-n", name, "--ignore-not-found")
