@@ -12,9 +12,15 @@ from koptan.source.hosts import Hosts
 
 def by_buildah(pipeline, *arguments, **spec):
     """Takes what `Pipeline.pod` takes, and gives the image as a CI's status would hold it."""
+    image = try_buildah(pipeline, *arguments, **spec)
+    assert image, pipeline.node.logs
+    return image
+
+
+def try_buildah(pipeline, *arguments, **spec):
+    """None if the build fails."""
     result = pipeline.run(pipeline.pod(*arguments, **spec))
-    assert isinstance(result, Pushed), pipeline.node.logs
-    return _recorded(pipeline.job.build, result)
+    return _recorded(pipeline.job.build, result) if isinstance(result, Pushed) else None
 
 
 def by_fast_path(pipeline, origin, *arguments, **spec):

@@ -15,7 +15,7 @@ from koptan.errors import Problem
 from koptan.network import Network
 from koptan.sandbox import standins
 from koptan.sandbox.layers import Files
-from tests.support.fast_builds import by_buildah, by_fast_path
+from tests.support.fast_builds import by_buildah, by_fast_path, try_buildah
 from tests.support.images import RemoteImage
 
 LOOPBACK = [ip_network("127.0.0.0/8")]
@@ -148,9 +148,8 @@ def compare_paths(pipeline, buildah, registry, git_server, kind, seed, commits):
     for number in range(commits):
         about = {"commit": {"subject": f"🚀 $1 {number}"}, "commands": {"web": f"run {number}"}}
         now = spec | about | {"revision": history.commit(random.randint(1, 8))}
-        try:
-            slow = by_buildah(pipeline, *files, **now)
-        except AssertionError:
+        slow = try_buildah(pipeline, *files, **now)
+        if slow is None:
             # buildah refuses a source that is a link to nothing, so the fast path must not take it.
             assert "copier: get: lstat" in pipeline.node.logs["build-push"]
             with pytest.raises(Doubt):
