@@ -4,7 +4,7 @@ An event is stored in the same status write as the change that it reports, so a 
 the two. A CI and a CD each keep their own few; the Service copies them into one ordered journal.
 """
 
-from typing import Literal
+from typing import Literal, Self
 
 from koptan.api.base import Model, Status, Time, field, timestamp
 
@@ -42,6 +42,12 @@ class JournalStatus(Status):
     @property
     def last_seq(self) -> int:
         return self.events[-1].seq if self.events else 0
+
+    def draft(self) -> Self:
+        """A copy to change. It shares the recorded events: they are many, and never change."""
+        draft = self.model_copy(update={"events": []}).model_copy(deep=True)
+        draft.events = list(self.events)
+        return draft
 
     def record(self, event: Event) -> None:
         numbered = {"seq": self.last_seq + 1, "time": event.time or timestamp()}

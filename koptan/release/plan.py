@@ -43,7 +43,7 @@ class Plan:
 
 def plan(spec: CDSpec, observed: Observed, now: datetime) -> Plan:
     observed = observed.with_safe_logs()
-    status = observed.status.model_copy(deep=True)
+    status = observed.status.draft()
     wanted = stages.new_release(spec, observed)
     if wanted:
         stages.finish_rollout_before(status, wanted, spec, observed, now)

@@ -46,7 +46,7 @@ def wanted_children(spec: ServiceSpec, observed: Observed, settings: Settings) -
 
 
 def wanted_status(spec: ServiceSpec, observed: Observed) -> ServiceStatus:
-    status = observed.status.model_copy(deep=True)
+    status = observed.status.draft()
     ci, cd = observed.ci, observed.cd
     running = CDStatus.model_validate({**cd.get("status", {}), "events": []} if cd else {})
     status.ci_ref = key_of(ci).name if ci else ""
