@@ -9,7 +9,10 @@ PAGE_BYTES = 2**20
 
 
 class PageSizes:
-    """A middleware, so that it serves kopf's lists too. A larger page has only one object."""
+    """A middleware, so that it serves kopf's lists too. A larger page has only one object.
+
+    It reads each page, which callers then get from `read` or `json`; `content` is empty.
+    """
 
     def __init__(self) -> None:
         self._reduced_limits: dict[str, int] = {}  # by path
