@@ -281,6 +281,22 @@ def test_guesses_are_limited_and_do_not_lock_out_the_known_login(http, protected
     assert http.get(protected.gate_url, auth=LOGIN).status_code == 200
 
 
+def test_no_guess_locks_out_a_second_login_or_a_cookie(tmp_path, http, app):
+    hashed = bcrypt.hashpw(b"pw", bcrypt.gensalt(4)).decode()
+    with app_proxy(tmp_path, app.port, Rules(logins=LOGINS | {"ci": hashed, "ana": hashed})) as one:
+        url, known = one.gate_url, [LOGIN, ("ci", "pw")]
+        given = [http.get(url, auth=login).headers["set-cookie"] for login in known]
+        cookie = {"Cookie": given[0].partition(";")[0]}
+        wait_for(lambda: http.get(url, auth=("ci", "guess")).status_code == 429, "a 429", 60, 0)
+        for _ in range(10):
+            assert [http.get(url, auth=login).status_code for login in known] == [200, 200]
+            seen = http.get(url, auth=("ana", "pw"), headers=cookie).json()["headers"]
+            assert "authorization" not in seen
+            seen = http.get(url, auth=("a", "b"), headers=cookie).json()["headers"]
+            assert seen["authorization"] == ["Basic YTpi"]
+        assert http.get(url, auth=("team", "pw")).status_code in (401, 429)
+
+
 @pytest.mark.parametrize("is_https", [False, True])
 def test_a_redirect_keeps_the_path_and_needs_no_password(tmp_path, http, app, is_https):
     moved = {"redirect_from": ["www.a.test", "b.test"], "redirect_to": "a.test:8443"}
