@@ -6,7 +6,7 @@ from koptan.api.core import LabelSelector
 from koptan.api.run import RELEASE, WEB, PodOptions
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Obj, key_of
-from koptan.release.app import App
+from koptan.release.app import WITNESS_LABEL, App
 
 # On each Pod of an app whose volume mounts on one node at a time.
 SHARES_NODE = f"{names.PREFIX}shares-node"
@@ -42,9 +42,15 @@ def budgets(
         labels = deployment["spec"]["template"]["metadata"]["labels"]
         is_covered = any(_covers(other, labels) for other in others)
         if fewest[labels.get(names.PROCESS_LABEL, WEB)] > 1 and not is_covered:
-            spec = {"selector": deployment["spec"]["selector"], "maxUnavailable": 1}
+            spec = {"selector": _no_witness(deployment["spec"]["selector"]), "maxUnavailable": 1}
             made.append(_budget(key_of(deployment), deployment, spec))
     return made
+
+
+def _no_witness(selector: Obj) -> Obj:
+    """A witness belongs to no Deployment. With one, a budget can't count, and allows nothing."""
+    absent = {"key": WITNESS_LABEL, "operator": "DoesNotExist"}
+    return selector | {"matchExpressions": [*selector.get("matchExpressions", []), absent]}
 
 
 def command_budget_key(cd: Obj) -> Key:

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from koptan.api.core import LabelSelector
 from koptan.kube import kinds, names
 from koptan.proxy.reports import Counts
+from koptan.release import placement
 from koptan.release.app import marker_of
 from koptan.release.judging import error_rate
 from koptan.release.judging.kept import Kept
@@ -73,6 +75,15 @@ def test_the_witness_goes_when_the_release_is_cleared_or_replaced_or_its_watch_e
         story = end(with_witness(find(watched(), "Suspected")))
         assert is_deleting_the_witness(story) and story.status.serving.release == 2
         assert not witnesses(story) and "compared" not in story.status.message
+
+
+def test_the_apps_disruption_budget_counts_no_witness():
+    story = find(watched(replicas=3), "Suspected")
+    [web] = story.last.deployments
+    [budget] = placement.budgets([web], {"web": 3}, [])
+    selector = LabelSelector.model_validate(budget["spec"]["selector"])
+    assert selector.matches(web["spec"]["template"]["metadata"]["labels"])
+    assert not selector.matches(witnesses(story)[0]["metadata"]["labels"])
 
 
 def test_with_no_witness_only_a_release_that_failed_from_its_start_is_tried():
