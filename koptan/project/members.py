@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from koptan.api.artifact import Artifact
 from koptan.api.base import Model
 from koptan.api.database import DatabaseSpec
-from koptan.api.project import ProjectSpec
+from koptan.api.project import ProjectSpec, ProjectStatus
 from koptan.api.service import ProjectLink, ServiceSpec
 from koptan.kube import names
 from koptan.kube.kinds import Obj
@@ -18,6 +18,8 @@ from koptan.project.layers import rebased
 from koptan.project.product import Part
 
 _OF_THE_BUILD = ("source", "build", "image", "plugins")
+# In `status.former`, a spec has its last image under this key.
+FORMER_IMAGE = "artifact"
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,13 @@ def said_of(part: Part, project: ProjectSpec) -> Obj:
     return ServiceSpec.model_validate(part.spec | {"source": source, "image": image}).sparse()
 
 
+def former(status: ProjectStatus, name: str) -> tuple[Layered, Artifact | None]:
+    """The settings and the image with which a Service that left the file last ran."""
+    kept = Layered(**json.loads(status.former[name]))
+    image = kept.spec.pop(FORMER_IMAGE, None)
+    return kept, image and Artifact.model_validate(image)
+
+
 def database(part: Part, present: Layered) -> Layered:
     return present.following(part.spec, DatabaseSpec)
 
@@ -91,10 +100,10 @@ def held(said: Obj, present: Layered, link: ProjectLink, running: Artifact | Non
     return first.linked(link)
 
 
-def with_its_password(said: Obj, present: Layered) -> Layered:
-    """A preview whose newest commit does not build still serves, and must not stay open."""
-    password, expose = said.get("expose", {}).get("password"), present.said.get("expose")
-    if not password or expose is None or expose.get("password") == password:
+def protected(present: Layered, password: Obj) -> Layered:
+    """As if the file had given the password. A service that is not published stays as it is."""
+    expose = present.said.get("expose")
+    if expose is None or expose.get("password") == password:
         return present
     closed = {name: value for name, value in expose.items() if name != "proxy"}
     closed["password"] = password

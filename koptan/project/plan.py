@@ -66,8 +66,6 @@ def steps(
     for part in product.services:
         one, whole, link = seen[part.name], wholes[part.name], links[part.name]
         present = one.present
-        if spec.preview_of:
-            present = members.with_its_password(said[part.name], present)
         first = members.held(said[part.name], present, link, one.running)
         is_built = one.built and one.present.equals(first, ServiceSpec)
         is_built = is_built or "image" in whole.spec["source"]

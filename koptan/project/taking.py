@@ -1,7 +1,6 @@
 """Which of a file's names belong to something else, which the Project must be given first."""
 
-from collections.abc import Collection
-
+from koptan.api.project import ProjectStatus
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Obj
@@ -23,12 +22,13 @@ def other_owner(obj: Obj, project: str) -> str:
 
 
 async def is_anothers(
-    client: Client, namespace: str, part: Part, live: Obj | None, former: Collection[str]
+    client: Client, namespace: str, part: Part, live: Obj | None, status: ProjectStatus
 ) -> bool:
     """Whether the name has an object, or the kept data of a deleted one. `live` is no member."""
     if live:
         return True
-    if part.full_name in former and part.section == "services":
+    own = [*status.former, *(member.service for member in status.services)]
+    if part.full_name in own and part.section == "services":
         return False
     label = names.SERVICE_LABEL if part.section == "services" else names.DATABASE_LABEL
     selector = f"{label}={part.full_name}"

@@ -196,6 +196,32 @@ def test_a_service_is_taken_in_running_and_leaves_its_data(operator, tenant, rep
     settle(tenant, push(tenant, repo, {"koptan.yaml": file}))
     assert tenant.get(kinds.SERVICE, "shop-files")["spec"]["env"] == own
 
+    # It leaves again, and for a while the name and its data are another Service's.
+    settle(tenant, push(tenant, repo, {"koptan.yaml": "services: {web: {dir: web}}"}))
+    eventually(lambda: len(tenant.list(kinds.SERVICE)) == 1)
+    tenant.service("shop-files", repo, volumes=volumes, suspend=True)
+    eventually(lambda: "shop-files" not in tenant.status(kinds.PROJECT, "shop").get("former", {}))
+    tenant.delete(kinds.SERVICE, "shop-files")
+    revision = push(tenant, repo, {"koptan.yaml": file})
+    settle(tenant, revision, reason="NotAllowed", message="allow.services")
+
+
+def test_a_push_gets_neither_an_open_service_nor_a_later_namesakes_data(operator, tenant, repo):
+    file = "services:\n  shop: {expose: {host: a.test, password: {secretName: login}}}\n"
+    repo.commit({"index.html": "1", "koptan.yaml": file + "  old: {}"})
+    create(tenant, repo, allow={"hosts": ["a.test", "b.test"], "secrets": ["login"]})
+    eventually(lambda: len(tenant.status(kinds.PROJECT, "shop")["services"]) == 2)
+    revision = push(tenant, repo, {"koptan.yaml": file + "  old: {expose: {host: b.test}}"})
+    settle(tenant, revision, reason="NotAllowed", message="not given old.expose.password=none")
+
+    tenant.delete(kinds.SERVICE, "shop-old")
+    tenant.service("shop-old", repo, suspend=True)
+    tenant.secret("shop-old-env", {"TOKEN.1": "canary"})
+    eventually(lambda: len(tenant.status(kinds.PROJECT, "shop")["services"]) == 1)
+    tenant.delete(kinds.SERVICE, "shop-old")
+    revision = push(tenant, repo, {"koptan.yaml": file + "  old: {}"})
+    settle(tenant, revision, reason="NotAllowed", message="allow.services")
+
 
 def test_the_starter_holds_until_the_repository_has_the_file(operator, tenant, repo):
     def value():

@@ -41,7 +41,7 @@ def built(tenant):
 def test_a_request_gets_the_whole_product_and_builds_what_it_changed(operator, tenant, shop):
     base = shop.repo.commit(SHOP | {"koptan.yaml": FILE})
     tenant.secret("live", {"token": "canary"})
-    own = {"env": [{"name": "MODE", "value": "preview"}], "seed": "python seed.py"}
+    own = {"env": [{"name": "MODE", "value": "preview"}], "seed": "python seed.py shop-api-cd"}
     create(shop, own, environment="staging", allow={"hosts": ["shop.example.com"]})
     tenant.wait(kinds.PROJECT, "shop", "SecretLacking")
     token = {"name": "ORDER_TOKEN", "valueFrom": {"secretKeyRef": {"name": "live", "key": "token"}}}
@@ -56,6 +56,7 @@ def test_a_request_gets_the_whole_product_and_builds_what_it_changed(operator, t
     settle(tenant, first, "shop-pr-7")
     [seed] = eventually(lambda: tenant.list(kinds.JOB, names.PREVIEW_LABEL))
     assert seed["metadata"]["name"].startswith("shop-pr-7-api-seed")
+    assert seed["spec"]["template"]["spec"]["containers"][0]["command"][-1] == "shop-pr-7-api-cd"
     processes.end_job(tenant, seed)
     shop.comment(7, "Ready", "http://pr-7.shop.example.com\n", first[:12])
     now = running(tenant)
@@ -93,6 +94,22 @@ def test_a_request_gets_the_whole_product_and_builds_what_it_changed(operator, t
     shop.forge.pulls[7] |= {"open": False}
     shop.comment(7, "Removed", "closed")
     assert [one["metadata"]["name"] for one in tenant.list(kinds.PROJECT)] == ["shop"]
+
+
+def test_a_preview_whose_file_has_a_mistake_gets_its_parents_first_password(operator, tenant, shop):
+    def expose_of(name):
+        return tenant.get(kinds.SERVICE, name)["spec"]["expose"]
+
+    shop.repo.commit({"koptan.yaml": ONE + "    expose: {host: shop.example.com}\n"})
+    create(shop, allow={"hosts": ["shop.example.com"]})
+    shop.push(1, files={"more": ""})
+    eventually(lambda: expose_of("shop") and expose_of("shop-pr-1"))
+    shop.push(1, files={"koptan.yaml": ONE + "    prot: 80\n"})
+    tenant.wait(kinds.PROJECT, "shop-pr-1", "InvalidFile")
+
+    password = {"secretName": "shop-password"}
+    tenant.edit("shop", expose={"password": password})
+    eventually(lambda: expose_of("shop-pr-1").get("password") == password)
 
 
 def test_a_requests_file_gives_no_power_and_a_forks_is_not_read(operator, tenant, shop):

@@ -82,7 +82,9 @@ async def _print(options: dict[str, Any], origin: GivenRepository) -> None:
     if options["init"]:
         wanted["spec"]["starter"] = await starter_text(origin, wanted["spec"]["source"], edit, None)
     if product := _product(origin, wanted, is_new=True):
-        _grant(wanted, grants.lacking(product, Project(wanted).spec.allow))
+        new = Project(wanted)
+        asked = grants.lacking(product, new.spec.allow)
+        _grant(wanted, asked + grants.lacking_for_changes(product, new.spec, new.status, {}, []))
     documents([wanted], str(options["output"] or "yaml"))
     for secret in edit.logins:
         note(f"Secret {secret.name} is not printed.")

@@ -18,6 +18,7 @@ from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Kind, Obj, key_of
 from koptan.previews import children, naming, whole
+from koptan.previews.addresses import OwnAddresses
 from koptan.previews.spec import Parent, Variant, isolated_spec, withheld
 from koptan.previews.variables import ConfigMaps, config_map_names
 from koptan.settings import Settings
@@ -132,8 +133,9 @@ async def _of_a_service(client: Client, copy: OwnCopy, parent: Chain) -> Bluepri
     engines = {database.key.name: database.spec.engine for database in used}
     config_maps = await _config_maps(client, namespace, parent.spec)
     previews = parent.spec.previews or Previews()
+    theirs = OwnAddresses.of_service(copy.parent, copy.tag).in_spec(parent.spec)
     spec = isolated_spec(
-        Parent(name, parent.spec, previews, plugins, "", engines, config_maps),
+        Parent(name, theirs, previews, plugins, "", engines, config_maps),
         Variant(copy.tag, copy.ref),
         Settings.model_construct(default_registry=registry),
     )

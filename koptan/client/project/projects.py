@@ -96,14 +96,17 @@ async def lacking(client: Client, project: Project, product: Product) -> list[Us
     """All that the Project must be given before this file can run."""
     key, allowed, status = project.key, project.spec.allow, project.status
     found = grants.lacking(product, allowed, status.own_host)
-    former = [*status.former, *(member.service for member in status.services)]
+    live = {}
     for part in (*product.databases, *product.services):
-        live = await client.get(taking.KINDS[part.section], key.namespace, part.full_name)
+        stored = await client.get(taking.KINDS[part.section], key.namespace, part.full_name)
+        live[part.section, part.name] = stored
         is_given = part.full_name in getattr(allowed, part.section)
-        if is_given or (live and taking.is_member(live, key.name)):
+        if is_given or (stored and taking.is_member(stored, key.name)):
             continue
-        if await taking.is_anothers(client, key.namespace, part, live, former):
+        if await taking.is_anothers(client, key.namespace, part, stored, status):
             found.append(Use(part.section, part.full_name, part))
+    services = (await _with_services(client, project.obj)).services
+    found += grants.lacking_for_changes(product, project.spec, status, live, services)
     return list({use[:2]: use for use in found}.values())
 
 

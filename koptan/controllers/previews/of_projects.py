@@ -9,6 +9,7 @@ from koptan.controllers.previews.objects import PreviewObjects
 from koptan.kube import kinds
 from koptan.kube.kinds import Obj, key_of
 from koptan.previews import children, progress, whole
+from koptan.previews.addresses import OwnAddresses
 from koptan.previews.progress import PreviewProgress
 from koptan.previews.spec import withheld
 
@@ -39,7 +40,9 @@ class ProjectPreviews(PreviewObjects[ProjectSpec]):
         found = progress.of_preview(project, ProjectStatus)
         if found.phase == "Ready" and previews.seed:
             service = whole.seeder(previews, project, self._services(project))
-            return await self._seeds.advance(service, previews.seed, found)
+            theirs = [key_of(one).name for one in self._services(parent)]
+            command = OwnAddresses.of_project(key, state.number, theirs).in_text(previews.seed)
+            return await self._seeds.advance(service, command, found)
         return found
 
     def _services(self, project: Obj) -> list[Obj]:

@@ -11,6 +11,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Kind, Obj, key_of
 from koptan.previews import children, naming, progress
+from koptan.previews.addresses import OwnAddresses
 from koptan.previews.progress import PreviewProgress
 from koptan.previews.spec import Parent, preview_spec, withheld
 
@@ -34,7 +35,9 @@ class ServicePreviews(PreviewObjects[ServiceSpec]):
         databases = context.store.objects(kinds.DATABASE, key.namespace)
         engines = {key_of(database).name: database["spec"]["engine"] for database in databases}
         config_maps = await surroundings.config_maps(context, key.namespace, spec)
-        origin = Parent(key.name, spec, spec.previews, plugins, pull_ref, engines, config_maps)
+        addresses = OwnAddresses.of_service(key, state.number)
+        theirs = addresses.in_spec(spec)
+        origin = Parent(key.name, theirs, spec.previews, plugins, pull_ref, engines, config_maps)
         own = preview_spec(origin, state, context.settings)
         wanted = children.preview(self.kind, key, state, own)
         live = context.store.get(kinds.SERVICE, key.namespace, state.service)
@@ -46,7 +49,7 @@ class ServicePreviews(PreviewObjects[ServiceSpec]):
             await context.children.create(kind, obj, service, REFUSED)
         found = progress.of_preview(service, ServiceStatus)
         if found.phase == "Ready" and spec.previews.seed:
-            found = await self._seeds.advance(service, spec.previews.seed, found)
+            found = await self._seeds.advance(service, addresses.in_text(spec.previews.seed), found)
         if left_out and not found.message:
             message = f"A fork gets no Secrets, so these checks do not run: {', '.join(left_out)}"
             return found._replace(message=message)

@@ -43,6 +43,12 @@ def _parent(project: Obj) -> list[str]:
     return [str(Key(key_of(project).namespace, link["name"]))] if link else []
 
 
+def _service_names(project: Obj) -> list[str]:
+    status, namespace = project.get("status", {}), key_of(project).namespace
+    known = [*status.get("former", {}), *(one["service"] for one in status.get("services", []))]
+    return [str(Key(namespace, name)) for name in known]
+
+
 def _granted(product: Product, spec: ProjectSpec, own_host: str) -> Product:
     for use in grants.lacking(product, spec.allow, own_host):
         raise grants.refusal(product, use)
@@ -69,6 +75,18 @@ class ProjectController(Controller[ProjectSpec, ProjectStatus]):
         for kind in taking.KINDS.values():
             store.add_index(kind, "project", lambda obj: list(map(str, _project_of(obj))))
             self.follow(kind, _projects)
+        store.add_index(self.kind, "service", _service_names)
+        self.follow(kinds.SERVICE, self._others_concerned)
+
+    def _others_concerned(self, change: Change) -> list[Key]:
+        """The previews of a Service's Project, and the Projects that have had its name."""
+        if not (change.new and change.is_edit):
+            return []
+        store = self.context.store
+        found = store.find(self.kind, "service", str(change.key))
+        for project in _project_of(change.new):
+            found = [*found, *store.find(self.kind, "parent", str(project))]
+        return found
 
     async def run(self) -> None:
         try:
@@ -100,7 +118,11 @@ class ProjectController(Controller[ProjectSpec, ProjectStatus]):
     async def reconcile(self, project: Project) -> float | None:
         status, mistake = project.status, None
         parent = previewing.parent_of(self.context, project)
-        await departed.revive(self.context, project)  # also while git or the file is at fault
+        # These three don't wait for git, or for a file with no mistake.
+        if parent:
+            await previewing.keep_passwords(self.context, project, parent)
+        departed.give_up_taken_names(self.context, project)
+        await departed.revive(self.context, project)
         reading = self._commits.catch_up(project, parent)
         if reading is None:
             # After a restart, what was said of this generation stands until git answers.
@@ -109,7 +131,8 @@ class ProjectController(Controller[ProjectSpec, ProjectStatus]):
                 status.phase, status.message = "Deploying", f"Reading {project.spec.file}"
                 status.set_condition("Ready", False, "Deploying", status.message)
             return None
-        status.seen = self._generations(project)
+        services = objects.services_of(self.context, project.key)
+        status.seen = {name: one["metadata"]["generation"] for name, one in services.items()}
         try:
             await self._follow(project, parent, reading)
         except Mistake as found:
@@ -122,12 +145,6 @@ class ProjectController(Controller[ProjectSpec, ProjectStatus]):
         is_told = await reports.report(self.context, project, mistake)
         return None if is_told else self.context.settings.retry_interval
 
-    def _generations(self, project: Project) -> dict[str, int]:
-        store = self.context.store
-        keys = sorted(store.find(kinds.SERVICE, "project", str(project.key)))
-        found = {key.name: store.get(kinds.SERVICE, *key) for key in keys}
-        return {name: obj["metadata"]["generation"] for name, obj in found.items() if obj}
-
     async def _follow(self, project: Project, parent: Obj | None, reading: ReadCommit) -> None:
         spec, status = project.spec, project.status
         if isinstance(reading.file, Mistake):
@@ -137,6 +154,10 @@ class ProjectController(Controller[ProjectSpec, ProjectStatus]):
             (part.section, part.name): await self._live(project, product, part)
             for part in (*product.databases, *product.services)
         }
+        if not spec.preview_of:
+            services = objects.services_of(self.context, project.key).values()
+            for use in grants.lacking_for_changes(product, spec, status, live, services):
+                raise grants.refusal(product, use)
         seen = {
             part.name: await self._seen(project, part, live[part.section, part.name])
             for part in product.services
@@ -204,8 +225,7 @@ class ProjectController(Controller[ProjectSpec, ProjectStatus]):
         status, allowed = project.status, getattr(project.spec.allow, part.section)
         if (live and taking.is_member(live, project.name)) or part.full_name in allowed:
             return live
-        former = [*status.former, *(member.service for member in status.services)]
-        if await taking.is_anothers(self.context.client, project.namespace, part, live, former):
+        if await taking.is_anothers(self.context.client, project.namespace, part, live, status):
             raise grants.refusal(product, grants.Use(part.section, part.full_name, part))
         return None
 
@@ -222,7 +242,7 @@ class ProjectController(Controller[ProjectSpec, ProjectStatus]):
                 project.status.former.pop(part.full_name, None)
             return objects.seen_of(self.context, live)
         if part.full_name in project.status.former:
-            return Seen(departed.settings_of(project, part.full_name))
+            return Seen(members.former(project.status, part.full_name)[0])
         if part.full_name not in project.spec.allow.services:
             return Seen()
         kept = await taking.kept_variables(self.context.client, project.namespace, part)

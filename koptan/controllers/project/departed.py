@@ -4,7 +4,6 @@ import json
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 
-from koptan.api.artifact import Artifact
 from koptan.api.project import MAX_SERVICES, Member
 from koptan.api.service import ProjectLink
 from koptan.controllers.project import objects
@@ -12,22 +11,20 @@ from koptan.controllers.project.commits import Project
 from koptan.engine.context import Context
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Obj
+from koptan.project import members, taking
 from koptan.project.members import Layered
-
-_IMAGE = "artifact"
 
 
 async def retire(
     context: Context, project: Project, save: Callable[[Project], Awaitable[None]]
 ) -> None:
-    store, status = context.store, project.status
+    status = project.status
     listed = {member.service for member in status.services}
-    for key in store.find(kinds.SERVICE, "project", str(project.key)):
-        service = store.get(kinds.SERVICE, *key) if key.name not in listed else None
-        if service is None or not names.is_owned_by(service, project.obj):
+    for name, service in objects.services_of(context, project.key).items():
+        if name in listed or not names.is_owned_by(service, project.obj):
             continue
         # Stored first: the spec alone says which secret values are the service's.
-        former = status.former | {key.name: json.dumps(asdict(_as_it_ran(context, service)))}
+        former = status.former | {name: json.dumps(asdict(_as_it_ran(context, service)))}
         status.former = dict(list(former.items())[-MAX_SERVICES:])
         await save(project)
         await context.children.delete(kinds.SERVICE, service, project.obj, "LeftTheFile")
@@ -40,18 +37,18 @@ def _as_it_ran(context: Context, service: Obj) -> Layered:
         kept.spec.pop(field, None)
     if ran := objects.seen_of(context, service).running:
         kept.spec["source"] = kept.said["source"] = {"image": ran.reference}
-        kept.spec[_IMAGE] = ran.sparse()
+        kept.spec[members.FORMER_IMAGE] = ran.sparse()
     return kept
 
 
-def _stored(project: Project, name: str) -> tuple[Layered, Artifact | None]:
-    kept = Layered(**json.loads(project.status.former[name]))
-    image = kept.spec.pop(_IMAGE, None)
-    return kept, image and Artifact.model_validate(image)
-
-
-def settings_of(project: Project, name: str) -> Layered:
-    return _stored(project, name)[0]
+def give_up_taken_names(context: Context, project: Project) -> None:
+    """Once another Service has had a name, the data under it is that Service's."""
+    status = project.status
+    for name in [*status.former, *(member.service for member in status.services)]:
+        service = context.store.get(kinds.SERVICE, project.namespace, name)
+        if service and not taking.is_member(service, project.name):
+            status.former.pop(name, None)
+            status.services = [member for member in status.services if member.service != name]
 
 
 async def revive(context: Context, project: Project) -> None:
@@ -60,7 +57,7 @@ async def revive(context: Context, project: Project) -> None:
         is_there = context.store.get(kinds.SERVICE, project.namespace, name)
         if is_there or name not in project.status.former:
             continue
-        kept, image = _stored(project, name)
+        kept, image = members.former(project.status, name)
         # The data has gone on since, and no rollback migrates.
         for side in (kept.spec, kept.said):
             side.pop("release", None)

@@ -1,11 +1,10 @@
 """Turns a product into its preview: the same services, with their own names, data and host."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from koptan.api.pipeline import Expose, Password
+from koptan.api.pipeline import Password
 from koptan.api.previews import Previews
 from koptan.api.project import PreviewOf, ProjectSpec
 from koptan.api.run import Volume
@@ -14,6 +13,7 @@ from koptan.errors import Problem
 from koptan.kube import names
 from koptan.kube.kinds import Key, Obj
 from koptan.previews import children, naming
+from koptan.previews.addresses import OwnAddresses
 from koptan.previews.spec import Parent, Variant, isolated_spec
 from koptan.previews.variables import ConfigMaps
 from koptan.project import members
@@ -40,6 +40,16 @@ class Draft:
     spec: ServiceSpec
     plugins: list[str] = field(default_factory=list)
     config_maps: ConfigMaps = field(default_factory=dict)
+
+
+def password_for(theirs: str, services: Mapping[str, Obj]) -> Obj | None:
+    """The password of the preview of `theirs`, which is or would be among the parent's `services`.
+
+    A request's file can't lift a password, nor publish a further service without one.
+    """
+    exposed = {name: s["spec"]["expose"] for name, s in services.items() if "expose" in s["spec"]}
+    candidates = [exposed[theirs]] if theirs in exposed else exposed.values()
+    return next((expose["password"] for expose in candidates if "password" in expose), None)
 
 
 def merged_spec(original: Original, part: Part) -> ServiceSpec:
@@ -69,11 +79,12 @@ class Isolation:
         databases = self._databases(product, drafts)
         engines = {name: part.spec["engine"] for name, part in databases.items()}
         labels, services, claims = self._host_labels(drafts), [], {}
+        theirs = {*self.original.services, *(part.full_name for part in product.services)}
+        addresses = OwnAddresses.of_project(self.original.key, self.link.tag, theirs)
         for draft in drafts:
             self._check_build_secrets(product, draft)
             name, part = self.service_name(draft.part.name), draft.part
-            spec = self._service(draft, engines, labels.get(part.name))
-            self._leave_the_parent(spec, product)
+            spec = addresses.in_spec(self._service(draft, engines, labels.get(part.name)))
             for volume in _of_data(draft.spec.volumes):
                 claims[f"{name}-{volume.name}"] = children.claim_spec(volume)
             own = spec.sparse()
@@ -139,39 +150,15 @@ class Isolation:
             spec.expose = None
         else:
             spec.expose.host = self._host(previews, label, theirs.expose.host)
-            self._keep_password(spec.expose, part)
+            if password := password_for(part.full_name, self.original.services):
+                spec.expose.password, spec.expose.proxy = Password.model_validate(password), None
         return spec
-
-    def _keep_password(self, expose: Expose, part: Part) -> None:
-        """A request's file can't lift one, nor publish a further service without it."""
-        specs = {name: service["spec"] for name, service in self.original.services.items()}
-        own = specs.get(part.full_name, {})
-        for spec in [own] if "expose" in own else specs.values():
-            if password := spec.get("expose", {}).get("password"):
-                expose.password, expose.proxy = Password.model_validate(password), None
 
     def _host(self, previews: Previews, label: str, theirs: str | None) -> str | None:
         apps = self.settings.apps_domain
         if domain := previews.domain or (apps and f"{self.original.key.namespace}.{apps}"):
             return f"{names.bounded(self.name + label)}.{domain}"
         return theirs and f"{naming.word(self.link.tag)}.{theirs}"
-
-    def _leave_the_parent(self, spec: ServiceSpec, product: Product) -> None:
-        """An address that was typed out leads to the preview's service, as a reference does."""
-        project, namespace = self.original.key.name, re.escape(self.original.key.namespace)
-        theirs = {*self.original.services, *(part.full_name for part in product.services)}
-        ours = {
-            names.cd_name(name): names.cd_name(self.service_name(name.removeprefix(f"{project}-")))
-            for name in theirs
-        }
-        elsewhere = rf"\.(?!{namespace}(?![-\w]))[a-z0-9]"
-        address = re.compile(rf"(?<![-\w.])({'|'.join(map(re.escape, ours))})(?![-\w]|{elsewhere})")
-
-        def moved(text: str) -> str:
-            return address.sub(lambda found: ours[found[1]], text)
-
-        spec.env = [v.model_copy(update={"value": v.value and moved(v.value)}) for v in spec.env]
-        spec.build.args = {name: moved(value) for name, value in spec.build.args.items()}
 
     def _check_build_secrets(self, product: Product, draft: Draft) -> None:
         """A Secret that was granted for production's Pods must not reach unreviewed code."""

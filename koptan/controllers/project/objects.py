@@ -16,6 +16,12 @@ from koptan.project.plan import Seen
 from koptan.status.conditions import current_status
 
 
+def services_of(context: Context, project: Key) -> dict[str, Obj]:
+    """By name, in order."""
+    keys = sorted(context.store.find(kinds.SERVICE, "project", str(project)))
+    return {key.name: one for key in keys if (one := context.store.get(kinds.SERVICE, *key))}
+
+
 def seen_of(context: Context, service: Obj) -> Seen:
     namespace, name = key_of(service)
     ci = context.store.get(kinds.CI, namespace, names.ci_name(name))

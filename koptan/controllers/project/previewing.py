@@ -2,8 +2,15 @@
 
 from koptan.api.project import PreviewOf, ProjectSpec
 from koptan.controllers.previews import kept, surroundings
+from koptan.controllers.project import objects
 from koptan.controllers.project.commits import Project
-from koptan.controllers.project.isolation import Draft, Isolation, Original, merged_spec
+from koptan.controllers.project.isolation import (
+    Draft,
+    Isolation,
+    Original,
+    merged_spec,
+    password_for,
+)
 from koptan.engine.adoption import is_leftover
 from koptan.engine.children import Leftover
 from koptan.engine.context import Context
@@ -11,6 +18,8 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Kind, Obj, key_of
 from koptan.previews import whole
+from koptan.project import members
+from koptan.project.members import Layered
 from koptan.project.product import Product
 
 
@@ -24,10 +33,21 @@ def parent_of(context: Context, project: Project) -> Obj | None:
     return parent
 
 
+async def keep_passwords(context: Context, project: Project, parent: Obj) -> None:
+    """A preview goes on serving while git, its file or its build fails, and must not stay open."""
+    theirs = objects.services_of(context, key_of(parent))
+    for name, service in objects.services_of(context, project.key).items():
+        password = password_for(service["spec"].get("project", {}).get("lender", ""), theirs)
+        if not (password and names.is_owned_by(service, project.obj)):
+            continue
+        present = Layered.of(service)
+        if (closed := members.protected(present, password)) != present:
+            await objects.write(context, project.obj, kinds.SERVICE, name, service, closed)
+
+
 def isolation_of(context: Context, project: Project, link: PreviewOf, parent: Obj) -> Isolation:
     store, key = context.store, key_of(parent)
-    keys = store.find(kinds.SERVICE, "project", str(key))
-    services = {k.name: one for k in keys if (one := store.get(kinds.SERVICE, *k))}
+    services = objects.services_of(context, key)
     databases = {key_of(one).name: one for one in store.objects(kinds.DATABASE, key.namespace)}
     original = Original(key, ProjectSpec.model_validate(parent["spec"]), services, databases)
     return Isolation(original, link, project.spec.source.revision, context.settings)

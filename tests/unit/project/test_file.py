@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
-from koptan.api.project import Allowed
+from koptan.api.project import Allowed, ProjectSpec, ProjectStatus
+from koptan.kube.names import FROM_FILE
 from koptan.project import grants
 from koptan.project.document import Mistake, load
 from koptan.project.layers import rebased
@@ -147,6 +150,58 @@ def test_the_file_uses_only_what_it_was_given(fields, among, name):
     asked = product(f"services: {{a: {{{fields}, generatedSecrets: [K], env: {{host: h}}}}}}")
     assert [use[:2] for use in grants.lacking(asked, Allowed())] == [(among, name)]
     assert grants.lacking(asked, Allowed.model_validate({among: [name]})) == []
+
+
+OPEN, CLOSED = {"expose": {}}, {"expose": {"password": {"secretName": "login"}}}
+
+
+def stored(spec, said=None):
+    return {"metadata": {"annotations": {FROM_FILE: json.dumps(said or spec)}}, "spec": spec}
+
+
+def lacking_for_changes(asked, live, former=None, given=()):
+    spec = {"source": {"repo": "https://git.test/shop.git"}, "allow": {"settings": given}}
+    left = {
+        f"shop-{name}": json.dumps({"spec": one, "said": OPEN})
+        for name, one in (former or {}).items()
+    }
+    services = [one for (section, _), one in live.items() if section == "services"]
+    project = ProjectSpec.model_validate(spec), ProjectStatus(former=left)
+    return [use.name for use in grants.lacking_for_changes(asked, *project, live, services)]
+
+
+@pytest.mark.parametrize(
+    ("file", "running", "former", "opened"),
+    [
+        ({"a": OPEN, "b": OPEN}, {"a": stored(OPEN)}, {}, ""),
+        ({"a": OPEN, "b": {}}, {"a": stored(CLOSED, OPEN)}, {}, ""),
+        ({"a": OPEN, "b": OPEN}, {"a": stored(CLOSED, OPEN)}, {}, "b"),
+        ({"a": OPEN, "b": CLOSED}, {"a": stored(CLOSED, OPEN)}, {}, ""),
+        ({"a": OPEN, "b": OPEN}, {"a": stored(CLOSED, OPEN), "b": stored(OPEN)}, {}, ""),
+        ({"a": OPEN, "b": OPEN}, {"a": stored(CLOSED, OPEN), "b": stored({})}, {}, "b"),
+        ({"a": CLOSED, "b": OPEN}, {}, {}, "b"),
+        ({"a": OPEN}, {"a": stored(CLOSED)}, {}, "a"),
+        ({"renamed": OPEN}, {"a": stored(CLOSED, OPEN)}, {}, "renamed"),
+        ({"renamed": OPEN}, {}, {"a": CLOSED}, "renamed"),
+        ({"a": OPEN}, {}, {"a": CLOSED}, ""),
+        ({"a": OPEN, "b": OPEN}, {"a": stored(CLOSED, OPEN)}, {"b": OPEN}, "b"),
+    ],
+)
+def test_a_project_with_a_password_opens_a_service_only_by_a_grant(file, running, former, opened):
+    asked = product(json.dumps({"services": file}))
+    live = {("services", name): one for name, one in running.items()}
+    needed = [f"{opened}.expose.password=none"] if opened else []
+    assert lacking_for_changes(asked, live, former) == needed
+    assert lacking_for_changes(asked, live, former, needed) == []
+
+
+def test_only_a_database_that_runs_needs_a_grant_for_an_extension():
+    file = "services: {a: {}}\ndatabases: {d: {engine: postgres, extensions: [vector, postgis]}}"
+    running = stored({"engine": "postgres"}) | {"status": {"extensions": ["vector"]}}
+    live = {("databases", "d"): running}
+    assert lacking_for_changes(product(file), {}) == []
+    assert lacking_for_changes(product(file), live) == ["d.extensions=postgis"]
+    assert lacking_for_changes(product(file), live, given=["d.extensions=postgis"]) == []
 
 
 @pytest.mark.parametrize("fields", ["backup: {keep: 1}", "deletionPolicy: Delete"])

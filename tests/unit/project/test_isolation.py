@@ -60,6 +60,22 @@ def test_no_address_leads_to_the_parent(value, seen):
     assert product.services[0].spec["env"] == [{"name": "A", "value": seen}]
 
 
+def test_no_command_leads_to_the_parent():
+    text = """services:
+      b: {}
+      a:
+        command: serve shop-b-cd:1
+        processes: [{name: worker, command: "work http://shop-b-cd"}]
+        release: {command: tell shop-a-cd.team}
+        build: {startCommand: start shop-b-cd}
+    """
+    spec = preview(text).services[1].spec
+    assert spec["command"] == "serve shop-pr-7-b-cd:1"
+    assert spec["processes"][0]["command"] == "work http://shop-pr-7-b-cd"
+    assert spec["release"]["command"] == "tell shop-pr-7-a-cd.team"
+    assert spec["build"]["startCommand"] == "start shop-pr-7-b-cd"
+
+
 def test_a_database_from_outside_the_file_gets_an_empty_twin_too():
     live = {"billing": {"spec": {"engine": "postgres", "size": "90Gi"}, "status": {"version": 16}}}
     product = preview("services: {a: {databases: [{name: billing}]}}", databases=live)

@@ -3,7 +3,7 @@
 import pytest
 
 from koptan.api.project import ProjectSpec
-from koptan.project import plan
+from koptan.project import members, plan
 from koptan.project.members import Layered
 from koptan.project.plan import Seen
 from koptan.project.product import Part, Product
@@ -31,7 +31,8 @@ def unbuilt(project, expose):
 @pytest.mark.parametrize("before", [{"noindex": True}, {"noindex": True, "proxy": False}])
 def test_a_previews_password_waits_for_no_build(before):
     fields = {"expose": {"noindex": True, "path": "/new", "password": LOGIN}, "replicas": 3}
-    written = step(PREVIEW, unbuilt(PREVIEW, before), **fields).next
+    closed = members.protected(unbuilt(PREVIEW, before).present, LOGIN)
+    written = step(PREVIEW, Seen(closed, True, artifact()), **fields).next
     assert written.spec["expose"] == {"noindex": True, "password": LOGIN}
     assert written.spec.get("replicas") != 3
     assert step(PREVIEW, Seen(written, True, artifact()), **fields).next is None
