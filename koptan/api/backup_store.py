@@ -27,6 +27,7 @@ class TaskState(Model):
     tried_at: Time | None = field("When its last run began.", None)
     gone_at: Time | None = field("Since when its data no longer exists.", None)
     found: str = field("What its last good run reported.", "")
+    omission: str = field("What its last good run had to leave out, and the cure.", "")
     failure: str = field("Why its last run failed.", "")
     job: str = field("The Job of its last run.", "")
     occasion: str = field("A hash of what called for that run.", "")

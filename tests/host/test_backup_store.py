@@ -12,6 +12,8 @@ from functools import partial
 import pytest
 
 from koptan.api.backup_store import BackupStoreSpec
+from koptan.data.backups import omission_of
+from koptan.data.jobs import EndedJob
 from koptan.data.outside import recovery
 from koptan.data.outside.containers import Restic
 from tests.support.building.restic_pod import ResticPod
@@ -38,6 +40,14 @@ def save_at(pod, task, days_ago, **env):
 def ages(pod):
     now, day = datetime.now(UTC), timedelta(days=1)
     return [(one.writer, one.task, round((now - one.time) / day)) for one in pod.snapshots()]
+
+
+def test_a_dump_that_lacks_a_database_is_saved_and_says_so(pod):
+    (pod.folder / "tmp/left-out").write_text("billing\n")
+    pod("save", "database/pg")
+    end = EndedJob("", "job", True, (pod.folder / "tmp/termination-log").read_text())
+    assert "lack billing" in omission_of("pg", end)
+    assert [one.task for one in pod.snapshots()] == ["database/pg"]
 
 
 def test_a_volume_comes_back_with_sqlite_whole_though_it_was_being_written(pod):

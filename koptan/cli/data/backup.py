@@ -139,6 +139,8 @@ async def list_(cluster: Cluster, name: str | None, in_cluster: bool) -> None:
     for task in store.status.tasks:
         if task.failure:
             note(f"{task.name} failed: {task.failure}")
+        elif task.omission:
+            note(task.omission)
         elif task.name.startswith(tasks.DRILL):
             note(f"{task.name} restored {task.found}, {age(task.succeeded_at)} ago.")
 

@@ -78,7 +78,7 @@ def _copies(
     is_shipped: bool = False,
 ) -> CopyAge:
     task, drill = store.task(name), store.task(name.replace(tasks.DATABASE, tasks.DRILL))
-    has_failed = has_failed or bool(task.failure or drill.failure)
+    has_failed = has_failed or bool(task.failure or task.omission or drill.failure)
     outside = f"{age(task.succeeded_at)} old outside" if task.succeeded_at else "none outside"
     outside = "under a minute old outside" if is_shipped else outside
     parts = [*inside, f"{outside} it" if inside else f"{outside} the cluster"]

@@ -142,6 +142,9 @@ async def copy_now(
         if task.failure:
             raise Problem("BackupFailed", f"could not copy {name}: {task.failure}")
         show(f"Copied {name}: {task.found}")
+    # Last, so that the other tasks are still waited for.
+    if omissions := [told for name in wanted if (told := store.status.task(name).omission)]:
+        raise Problem("BackupFailed", "\n".join(omissions))
 
 
 @asynccontextmanager

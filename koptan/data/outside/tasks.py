@@ -11,6 +11,7 @@ from typing import NamedTuple
 from koptan.api.backup_store import BackupStoreSpec, BackupStoreStatus, TaskState
 from koptan.api.base import seconds_since, timestamp
 from koptan.api.journal import Event
+from koptan.data.backups import omission_of
 from koptan.data.jobs import EndedJob
 from koptan.kube import names
 from koptan.kube.kinds import Obj, key_of
@@ -141,7 +142,9 @@ def record(status: BackupStoreStatus, run: StoreRun, began: str, end: EndedJob) 
     task = status.task(run.task)
     task.tried_at, task.job, task.occasion = began, end.name, run.occasion
     if end.has_succeeded:
-        task.succeeded_at, task.found, task.failure = began, end.said[-200:], ""
+        task.succeeded_at, task.failure = began, ""
+        task.found = end.said.partition("\nleft out: ")[0][-200:]
+        task.omission = omission_of(run.task.removeprefix(DATABASE), end)
     else:
         task.failure = end.said[-1000:] or "its Job failed"
     put(status, task)
@@ -161,7 +164,8 @@ def note_gone(status: BackupStoreStatus, contents: NamespaceContents, now: datet
         elif task.name.startswith((DATABASE, VOLUME)):
             is_gone = is_idle and task.name not in contents.existing
             task.gone_at = (task.gone_at or timestamp(now)) if is_gone else None
-            task.failure = "" if is_idle else task.failure
+            if is_idle:
+                task.failure = task.omission = ""
 
 
 def drop_tidied(spec: BackupStoreSpec, status: BackupStoreStatus) -> None:
@@ -175,6 +179,7 @@ def drop_tidied(spec: BackupStoreSpec, status: BackupStoreStatus) -> None:
 
 def show(spec: BackupStoreSpec, status: BackupStoreStatus, namespace: str) -> Event | None:
     """Returns the event that it recorded. A store that is down fails every task, in one alert."""
+    before = status.condition("BackedUp")
     had_failed = status.reason("BackedUp") == "BackupFailed"
     backup = f"The backup of namespace {namespace}"
     backup += "'s volumes in the cluster" if spec.in_cluster else " to its store"
@@ -186,11 +191,17 @@ def show(spec: BackupStoreSpec, status: BackupStoreStatus, namespace: str) -> Ev
             status.message += "\nGrow the volume's claim that ends in -copies, or lower keepDays"
         status.set_condition("BackedUp", False, "BackupFailed", status.message)
         event = None if had_failed else Event(kind="BackupFailed", message=status.message)
+    elif omissions := [task.omission for task in status.tasks if task.omission]:
+        status.message = "\n".join([f"{backup} is not whole", *omissions])
+        is_told = before is not None and before.message == status.message
+        status.set_condition("BackedUp", False, "PartlyFailed", status.message)
+        event = None if is_told else Event(kind="BackupFailed", message=status.message)
     elif began := max(filter(None, copied), default=None):
         status.message = f"The last round of copies began at {began}"
+        has_recovered = before is not None and before.status == "False"
         status.set_condition("BackedUp", True, "Copied", status.message)
         message = f"{backup} works again"
-        event = Event(kind="BackupRecovered", message=message) if had_failed else None
+        event = Event(kind="BackupRecovered", message=message) if has_recovered else None
     else:
         status.message, event = "Nothing has been copied yet", None
     if event:

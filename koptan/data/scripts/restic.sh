@@ -24,13 +24,14 @@ list_log() {
   list_if_made
 }
 
-# save TASK [OPTION or PATH...]: copies /work too.
+# save TASK [OPTION or PATH...]: copies /work too. /tmp/left-out is as for backup.sh.
 save() {
   task=$1
   shift
   [ ! -e /tmp/began ] || set -- --time="$(cat /tmp/began)" "$@"
   keep --host="$task" "$@" /work
   echo "$report" | sed -n 's/^Added to the repository: /added /p' >/dev/termination-log
+  [ ! -e /tmp/left-out ] || sed -n 's/^./left out: &/p' /tmp/left-out >>/dev/termination-log
 }
 
 # save_in_cluster DAYS TASK...: the repository lies on a claim, and only this task writes to it.

@@ -33,11 +33,11 @@ class Store:
         self.spec, self.status, self.now = BackupStoreSpec(), BackupStoreStatus(), START
         self.contents, self.request = NamespaceContents(["shop"], DATA, DATA), ""
 
-    def runs(self, failing=(), **passed):
+    def runs(self, failing=(), said=None, **passed):
         self.now += timedelta(**passed)
         done = []
         while run := tasks.next_run(self.spec, self.status, self.contents, self.request, self.now):
-            end = EndedJob("", "job", run.task not in failing, "its words")
+            end = EndedJob("", "job", run.task not in failing, (said or {}).get(run.task, "words"))
             tasks.record(self.status, run, timestamp(self.now), end)
             tasks.note_gone(self.status, self.contents, self.now)
             tasks.drop_tidied(self.spec, self.status)
@@ -117,6 +117,20 @@ def test_a_store_that_is_down_is_one_alert_and_is_tried_again_soon(store):
     assert store.status.task("database/pg").succeeded_at == good
     assert store.runs(minutes=10) == ROUND
     assert [event.kind for event in store.status.events] == ["BackupFailed", "BackupRecovered"]
+
+
+def test_a_copy_that_lacks_a_database_is_kept_and_is_one_alert(store):
+    partial = {"database/pg": "added 1 KiB\nleft out: billing"}
+    assert store.runs(said=partial, hours=1) == store.runs(said=partial, hours=1) == ROUND
+    assert store.runs(said=partial, minutes=10) == []
+    task = store.status.task("database/pg")
+    assert (task.succeeded_at, task.found) == (task.tried_at, "added 1 KiB")
+    assert store.status.reason("BackedUp") == "PartlyFailed"
+    assert ["lack billing" in event.message for event in store.status.events] == [True]
+    store.runs(ROUND, hours=1)
+    store.runs(hours=1)
+    told = [event.kind for event in store.status.events]
+    assert told == ["BackupFailed", "BackupFailed", "BackupRecovered"]
 
 
 def test_a_failed_drill_is_an_alert(store):
