@@ -127,9 +127,9 @@ class BackupStoreController(Controller[BackupStoreSpec, BackupStoreStatus]):
     ) -> None:
         status, children = resource.status, self.context.children
         restic = Restic.of(resource.obj, status.image)
-        pods, shipped = self._ours(kinds.POD, resource.namespace), []
+        pods, shipped = list(map(Pod.parse, self._ours(kinds.POD, resource.namespace))), []
         for key in databases:
-            own = [pod for pod in pods if names.labels_of(pod).get(log.SHIPS_LABEL) == key.name]
+            own = [pod for pod in pods if pod.labels.get(log.SHIPS_LABEL) == key.name]
             shipped.append(log.state(status.task(tasks.LOG + key.name), own, now))
             wanted = log.deployment(restic, Names(key), resource.spec.keep_days, login)
             try:
@@ -168,9 +168,7 @@ class BackupStoreController(Controller[BackupStoreSpec, BackupStoreStatus]):
                 continue
             marks = names.annotations_of(job)
             if resource.status.task(marks[_TASK]).job != end.name:
-                client, namespace = self.context.client, resource.namespace
-                present = await jobs.present_pods(client, namespace, names.BACKUP_STORE)
-                end = jobs.end_of(job, present) or end
+                end = await jobs.confirmed(self.context.client, job, end)
                 run = StoreRun(marks[_TASK], marks[_OCCASION])
                 tasks.record(resource.status, run, job["metadata"]["creationTimestamp"], end)
                 await self.save(resource)

@@ -1,5 +1,6 @@
 """The base backups of a Database whose log CloudNativePG archives."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from koptan.data import barman
@@ -7,11 +8,14 @@ from koptan.data.naming import Names
 from koptan.engine.context import Context
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Obj, key_of
+from koptan.kube.pods import Pod
 
 _SCHEDULE = kinds.POSTGRES_SCHEDULE
 
 
-async def keep_schedule(context: Context, database: Obj, cluster: Obj, now: datetime) -> list[Obj]:
+async def keep_schedule(
+    context: Context, database: Obj, cluster: Obj, instances: Sequence[Pod], now: datetime
+) -> list[Obj]:
     """There is one while the archive is one that Koptan has set up. Returns the base backups."""
     named, client = Names(key_of(database)), context.client
     namespace, name = named.database
@@ -24,9 +28,6 @@ async def keep_schedule(context: Context, database: Obj, cluster: Obj, now: date
         # A new schedule takes a backup at once. The files of earlier ones stay in the store.
         if not wanted or key_of(schedule) != key_of(wanted) or barman.must_try_again(backups, now):
             await context.children.delete(_SCHEDULE, schedule, database, "NotWanted")
-    if wanted and not present:
-        labels = f"{of_cluster},cnpg.io/podRole=instance"
-        instances = await client.list_all(kinds.POD, namespace, labels=labels)
-        if barman.can_take_a_base(cluster, instances):
-            await context.children.create(_SCHEDULE, wanted, database, "BackupRefused")
+    if wanted and not present and barman.can_take_a_base(cluster, instances):
+        await context.children.create(_SCHEDULE, wanted, database, "BackupRefused")
     return backups

@@ -20,6 +20,7 @@ from koptan.engine.store import Change
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Kind, Obj, key_of
+from koptan.kube.pods import Pod
 
 Database = Resource[DatabaseSpec, DatabaseStatus]
 # Secrets, claims and CloudNativePG's Clusters are not watched, so they are asked for again.
@@ -64,9 +65,9 @@ class DatabaseController(Controller[DatabaseSpec, DatabaseStatus]):
         for kind, child in wanted.children:
             await self.context.children.apply(kind, child, resource.obj, "ServerFailed")
         if wanted.restart and observed.pod:
-            await self.context.children.delete(kinds.POD, observed.pod, None, "SettingsChanged")
-        elif observed.pod and await self._outlives_its_server(observed.pod, observed.server):
-            await self.context.children.delete(kinds.POD, observed.pod, None, "OwnerGone")
+            await self.context.children.delete(kinds.POD, observed.pod.obj, None, "SettingsChanged")
+        elif observed.pod and await self._outlives_its_server(observed.pod.obj, observed.server):
+            await self.context.children.delete(kinds.POD, observed.pod.obj, None, "OwnerGone")
         await self._run(resource, wanted, wanted.dumps, kinds.CRONJOB, named.backup)
         await self._run(resource, wanted, wanted.archive, kinds.DEPLOYMENT, named.archive)
         await self._report_dumps(resource)
@@ -89,9 +90,10 @@ class DatabaseController(Controller[DatabaseSpec, DatabaseStatus]):
         cluster = None
         if has_cloudnative_pg:
             cluster = await client.get(kinds.POSTGRES_CLUSTER, namespace, named.server)
-        selector = cloudnative_pg.primary_selector(named)
-        primaries = await client.list_all(kinds.POD, namespace, labels=selector) if cluster else []
+        selector = cloudnative_pg.instance_selector(named)
+        instances = await client.list_all(kinds.POD, namespace, labels=selector) if cluster else []
         object_store = resource.spec.backup.object_store if has_cloudnative_pg else None
+        pod = store.get(kinds.POD, namespace, named.pod)
         return ObservedDatabase(
             labels=names.labels_of(resource.obj),
             annotations=names.annotations_of(resource.obj),
@@ -100,11 +102,11 @@ class DatabaseController(Controller[DatabaseSpec, DatabaseStatus]):
             backup_claim=await client.get(kinds.CLAIM, namespace, named.backup),
             archive_claim=await client.get(kinds.CLAIM, namespace, named.archive),
             cluster=cluster,
-            primaries=primaries,
+            instances=list(map(Pod.parse, instances)),
             server=store.get(kinds.STATEFULSET, namespace, named.server),
-            pod=store.get(kinds.POD, namespace, named.pod),
+            pod=Pod.parse(pod) if pod else None,
             has_cloudnative_pg=has_cloudnative_pg,
-            has_object_store=bool(await self._object_store(namespace, object_store)),
+            object_store=await self._object_store(namespace, object_store),
         )
 
     async def _object_store(self, namespace: str, name: str | None) -> Obj | None:
@@ -155,16 +157,15 @@ class DatabaseController(Controller[DatabaseSpec, DatabaseStatus]):
 
     async def _report_dumps(self, resource: Database) -> None:
         status, pods = resource.status, self._copiers(kinds.POD, resource, BACKUP)
-        found = self._copiers(kinds.JOB, resource, BACKUP)
-        for job in found:
-            # The schedule starts no Job while one runs.
+        news = []
+        for job in self._copiers(kinds.JOB, resource, BACKUP):
             end = jobs.end_of(job, pods)
-            is_reported = end and end.cursor <= status.last_backup_job
-            if end and end.lingers and is_reported and seconds_since(end.time) > LINGER_SECONDS:
+            if end and end.cursor > status.last_backup_job:
+                news.append(await jobs.confirmed(self.context.client, job, end))
+            elif end and end.lingers and seconds_since(end.time) > LINGER_SECONDS:
+                # The schedule starts no Job while one runs.
                 await self.context.children.delete(kinds.JOB, job, None, "WorkEnded")
-        if jobs.ended_after(found, pods, status.last_backup_job):
-            pods = await jobs.present_pods(self.context.client, resource.namespace, BACKUP)
-        for end in jobs.ended_after(found, pods, status.last_backup_job):
+        for end in sorted(news):
             self._warn_of(resource, show_backup(status, resource.name, end))
 
     async def _follow_cluster_archive(
@@ -174,10 +175,14 @@ class DatabaseController(Controller[DatabaseSpec, DatabaseStatus]):
         backups = []
         try:
             if place or status.archive:
-                backups = await base_backups.keep_schedule(self.context, resource.obj, cluster, now)
+                backups = await base_backups.keep_schedule(
+                    self.context, resource.obj, cluster, observed.instances, now
+                )
         except Problem as problem:
             wanted.refusals.append(f"it gets no base backups: {problem.message}")
-        store = await self._object_store(resource.namespace, place.object_store if place else None)
+        store = observed.object_store
+        if place and place.object_store != resource.spec.backup.object_store:
+            store = await self._object_store(resource.namespace, place.object_store)
         state = barman.state(cluster, store, backups, status.archive, now)
         self._warn_of(resource, show_archive(status, resource.name, state))
 
@@ -186,7 +191,7 @@ class DatabaseController(Controller[DatabaseSpec, DatabaseStatus]):
     ) -> None:
         state, before = None, resource.status.archive
         if wanted.archive:
-            followers = self._copiers(kinds.POD, resource, ARCHIVE)
+            followers = list(map(Pod.parse, self._copiers(kinds.POD, resource, ARCHIVE)))
             state = archive.state(named, before, followers, observed.pod, observed.now)
         elif wanted.archive_awaits_restart:
             state = Archive(phase="AfterRestart", since=before.since if before else timestamp())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from koptan.api.base import seconds_since, timestamp
 from koptan.api.database import Archive
-from koptan.data import pods, server
+from koptan.data import pods
 from koptan.data.naming import ARCHIVE, READER, Names
 from koptan.data.scripts import script
 from koptan.database_engines.postgres import ENGINE as POSTGRES
@@ -64,7 +64,7 @@ def replay(base: str, moment: datetime | None, *, or_earlier: bool = False) -> l
 
 
 def state(
-    named: Names, before: Archive | None, followers: list[Obj], served: Obj | None, now: datetime
+    named: Names, before: Archive | None, followers: list[Pod], served: Pod | None, now: datetime
 ) -> Archive:
     """From the archive's Pods and the server's. A failure lasts until the log is followed again."""
     before = before or Archive(phase="Starting", since=timestamp(now))
@@ -73,12 +73,12 @@ def state(
         since = before.since if phase == before.phase else timestamp(now)
         return Archive.model_validate({"phase": phase, "since": since, "message": message})
 
-    if any(map(server.is_ready, followers)):
+    if any(pod.is_ready for pod in followers):
         return becomes("Following")
-    if not (served and server.is_ready(served)):
+    if not (served and served.is_ready):
         return before if before.phase == "Failed" else becomes("Starting")
-    serves_since = Pod.parse(served).condition("Ready").time
-    live = [pod for pod in map(Pod.parse, followers) if not pod.deleted]
+    serves_since = served.condition("Ready").time
+    live = [pod for pod in followers if not pod.deleted]
     for container in (pod.container(CONTAINER) for pod in live):
         end = container.exit or container.earlier_exit
         # An earlier end was the server's absence.

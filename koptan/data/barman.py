@@ -70,10 +70,9 @@ def set_plugin(wanted: Obj, live: Obj | None, store: str, exists: bool, now: dat
     return ""
 
 
-def can_take_a_base(cluster: Obj, instances: Sequence[Obj]) -> bool:
+def can_take_a_base(cluster: Obj, pods: Sequence[Pod]) -> bool:
     """A backup fails on a Pod from before the plugin, or one that the operator has yet to ask."""
     asked = cluster.get("status", {}).get("instancesReportedState", {})
-    pods = [Pod.parse(pod) for pod in instances]
     has_primary = any(asked.get(pod.name, {}).get("isPrimary") for pod in pods)
     return has_primary and all(_SIDECAR in pod.containers for pod in pods)
 

@@ -16,6 +16,7 @@ from koptan.units import parse_quantity
 
 # Its operator writes a status within seconds of seeing a Cluster.
 UNSEEN_SECONDS = 120
+_ROLE_LABEL = "cnpg.io/instanceRole"
 _HEALTHY = "Cluster in healthy state"
 # The phases that last until a person acts.
 _STUCK = (
@@ -47,8 +48,12 @@ def host(named: Names) -> str:
     return f"{named.server}-rw"
 
 
+def instance_selector(named: Names) -> str:
+    return f"cnpg.io/cluster={named.server},cnpg.io/podRole=instance"
+
+
 def primary_selector(named: Names) -> str:
-    return f"cnpg.io/cluster={named.server},cnpg.io/instanceRole=primary"
+    return f"cnpg.io/cluster={named.server},{_ROLE_LABEL}=primary"
 
 
 def cluster(
@@ -106,13 +111,14 @@ def _has_own_log_sizes(live: Obj) -> bool:
     return any(given.get(name) not in (None, ours[name], _DEFAULT_LOG.get(name)) for name in ours)
 
 
-def is_ready(primaries: Sequence[Obj]) -> bool:
-    """From the Pods of `primary_selector`, to which the host leads.
+def ready_primary(instances: Sequence[Pod]) -> Pod | None:
+    """The Pod to which the host leads.
 
     The Cluster's status calls the primary healthy before it has that label, and its condition
     Ready also waits for every replica.
     """
-    return any(Pod.parse(pod).is_ready for pod in primaries)
+    primaries = (pod for pod in instances if pod.labels.get(_ROLE_LABEL) == "primary")
+    return next((pod for pod in primaries if pod.is_ready), None)
 
 
 def fault(named: Names, live: Obj, now: datetime) -> str:

@@ -53,13 +53,9 @@ def end_of(job: Obj, pods: Iterable[Obj]) -> EndedJob | None:
     return None
 
 
-async def present_pods(client: Client, namespace: str, component: str) -> list[Obj]:
-    """From the server: the Pods' watch may lag behind the Jobs', and an end is recorded once."""
-    labels = f"{names.COMPONENT_LABEL}={component}"
-    return await client.list_all(kinds.POD, namespace, labels=labels)
-
-
-def ended_after(jobs: Iterable[Obj], pods: list[Obj], cursor: str) -> list[EndedJob]:
-    """The Jobs that ended after the one with this cursor, oldest first."""
-    ended = (end_of(job, pods) for job in jobs)
-    return sorted(job for job in ended if job and job.cursor > cursor)
+async def confirmed(client: Client, job: Obj, end: EndedJob) -> EndedJob:
+    """By its Pods on the server: their watch may lag behind, and an end is recorded only once."""
+    namespace, name = key_of(job)
+    return (
+        end_of(job, await client.list_all(kinds.POD, namespace, labels=f"job-name={name}")) or end
+    )

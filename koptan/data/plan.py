@@ -16,6 +16,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Kind, Obj
 from koptan.kube.names import UNFINISHED
+from koptan.kube.pods import Pod
 from koptan.kube.resources import sized
 from koptan.settings import Settings
 
@@ -30,11 +31,11 @@ class ObservedDatabase:
     backup_claim: Obj | None = None
     archive_claim: Obj | None = None
     cluster: Obj | None = None
-    primaries: Sequence[Obj] = ()  # the Cluster's Pods that have that role
+    instances: Sequence[Pod] = ()  # the Cluster's
     server: Obj | None = None
-    pod: Obj | None = None
+    pod: Pod | None = None
     has_cloudnative_pg: bool = False
-    has_object_store: bool = False  # the one that the spec names
+    object_store: Obj | None = None  # the one that the spec names
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
@@ -191,7 +192,7 @@ def _check_usable(named: Names, observed: ObservedDatabase) -> None:
     for obj in (observed.secret, observed.claim, observed.cluster):
         if obj and not _is_labelled(named, obj):
             raise Problem("NameTaken", _taken(named, obj))
-    is_running = observed.pod is not None and server.is_ready(observed.pod)
+    is_running = observed.pod is not None and observed.pod.is_ready
     for obj in (observed.claim, observed.cluster):
         if obj and obj["metadata"].get("deletionTimestamp") and not is_running:
             message = f'Waiting until the deleted {obj["kind"]} "{obj["metadata"]["name"]}" is gone'
@@ -307,10 +308,11 @@ def _add_cluster(
     store = (spec.backup.object_store or "") if result.is_backed_up else ""
     # A restore that was stopped must still find the lost Cluster's archive, and no new one.
     if not result.is_unfinished:
-        refusal = barman.set_plugin(wanted, live, store, observed.has_object_store, observed.now)
+        exists = observed.object_store is not None
+        refusal = barman.set_plugin(wanted, live, store, exists, observed.now)
         result.refusals += [refusal] if refusal else []
     result.data.append(Data(kinds.POSTGRES_CLUSTER, wanted, live))
-    if live and cloudnative_pg.is_ready(observed.primaries):
+    if live and cloudnative_pg.ready_primary(observed.instances):
         return
     if live and (fault := cloudnative_pg.fault(named, live, observed.now)):
         result.health = Health("Failed", fault)

@@ -83,37 +83,29 @@ def stateful_set(
     return named.new(kinds.STATEFULSET, named.server, SERVER, spec=spec)
 
 
-def is_serving(pod: Obj | None, settings: str) -> bool:
-    return pod is not None and is_ready(pod) and _settings_of(pod) == settings
+def is_serving(pod: Pod | None, settings: str) -> bool:
+    return pod is not None and pod.is_ready and pod.annotations.get(SETTINGS_ANNOTATION) == settings
 
 
-def is_ready(pod: Obj) -> bool:
-    return Pod.parse(pod).is_ready
+def admits_archive(pod: Pod) -> bool:
+    return _ADMITS_ARCHIVE in pod.annotations
 
 
-def admits_archive(pod: Obj) -> bool:
-    return _ADMITS_ARCHIVE in names.annotations_of(pod)
-
-
-def must_restart(server: Obj | None, pod: Obj | None, settings: str) -> bool:
+def must_restart(server: Obj | None, pod: Pod | None, settings: str) -> bool:
     """Whether to delete the Pod, so that the StatefulSet makes it from its present template."""
-    if server is None or pod is None or not names.is_owned_by(pod, server):
+    if server is None or pod is None or not names.is_owned_by(pod.obj, server):
         return False
-    status = server.get("status", {})
+    status, template = server.get("status", {}), names.annotations_of(server["spec"]["template"])
     is_seen = status.get("observedGeneration") == server["metadata"]["generation"]
-    if not is_seen or _settings_of(server["spec"]["template"]) != settings:
+    if not is_seen or template.get(SETTINGS_ANNOTATION) != settings:
         return False  # the new Pod would be made from the old template
-    is_older = names.labels_of(pod).get("controller-revision-hash") != status.get("updateRevision")
-    return _settings_of(pod) != settings or (is_older and not is_ready(pod))
+    is_older = pod.labels.get("controller-revision-hash") != status.get("updateRevision")
+    return pod.annotations.get(SETTINGS_ANNOTATION) != settings or (is_older and not pod.is_ready)
 
 
-def _settings_of(pod: Obj) -> str:
-    return names.annotations_of(pod).get(SETTINGS_ANNOTATION, "")
-
-
-def fault(pod: Obj) -> str:
+def fault(pod: Pod) -> str:
     """Why the server does not come up; empty while waiting may be all it needs."""
-    for one in Pod.parse(pod).containers.values():
+    for one in pod.containers.values():
         if one.cannot_pull:
             setting = postgis.NAME if one.name == postgis.STEP else one.name
             setting = "pgvector" if "pgvector" in one.image else setting
@@ -127,29 +119,27 @@ def fault(pod: Obj) -> str:
     return ""
 
 
-def lost_node(pod: Obj, now: datetime) -> str:
+def lost_node(pod: Pod, now: datetime) -> str:
     """A StatefulSet makes no new Pod until the node has confirmed that the old one stopped."""
-    parsed = Pod.parse(pod)
-    if parsed.is_stranded:
-        return f"the server is down: {silent_node(parsed.node)}"
-    if not parsed.deleted or seconds_since(parsed.deleted, now) < _OVERDUE_SECONDS:
+    if pod.is_stranded:
+        return f"the server is down: {silent_node(pod.node)}"
+    if not pod.deleted or seconds_since(pod.deleted, now) < _OVERDUE_SECONDS:
         return ""
     return (
-        f"Pod {parsed.name} should have stopped at {parsed.deleted}, but its node does not answer."
+        f"Pod {pod.name} should have stopped at {pod.deleted}, but its node does not answer."
         " Bring the node back; or make sure that it is off, and then delete the Node or run"
-        f" `kubectl delete pod {parsed.name} -n {parsed.key.namespace} --force`"
+        f" `kubectl delete pod {pod.name} -n {pod.key.namespace} --force`"
     )
 
 
-def progress(named: Names, pod: Obj | None, claim: Obj | None) -> str:
+def progress(named: Names, pod: Pod | None, claim: Obj | None) -> str:
     """What a server that is not ready waits for."""
     if pod is None:
         return f"Waiting for its Pod; if that lasts: kubectl describe statefulset {named.server}"
-    for condition in pod.get("status", {}).get("conditions", []):
-        if condition["type"] == "PodScheduled" and condition["status"] == "False":
-            if claim and claim.get("status", {}).get("phase") == "Pending":
-                if not claim["spec"].get("storageClassName"):
-                    return "The cluster has no default StorageClass; set storageClassName"
-                return f"Waiting for a volume; if that lasts: kubectl describe pvc {named.claim}"
-            return f"Waiting for a node: {condition.get('message', '')}"
-    return "The server is starting"
+    if pod.unscheduled is None:
+        return "The server is starting"
+    if claim is None or claim.get("status", {}).get("phase") != "Pending":
+        return f"Waiting for a node: {pod.unscheduled.message}"
+    if not claim["spec"].get("storageClassName"):
+        return "The cluster has no default StorageClass; set storageClassName"
+    return f"Waiting for a volume; if that lasts: kubectl describe pvc {named.claim}"

@@ -110,9 +110,9 @@ async def _until_recovered(client: Client, key: Key, described: str) -> Obj:
             kinds.POD, key.namespace, labels=f"cnpg.io/cluster={key.name}"
         )
         pods = [Pod.parse(obj) for obj in found]
+        if primary := cloudnative_pg.ready_primary(pods):
+            return primary.obj
         for pod in pods:
-            if pod.labels.get("cnpg.io/instanceRole") == "primary" and pod.is_ready:
-                return pod.obj
             # Its Job would try six more times, with the same end.
             if pod.phase == "Failed":
                 cause = await _cause(client, pod)

@@ -15,6 +15,7 @@ from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.exec import Sink
 from koptan.kube.kinds import Key, Obj, key_of
+from koptan.kube.pods import Pod
 
 _ERROR_BYTES = 2000
 
@@ -65,9 +66,9 @@ async def server_of(client: Client, database: Database) -> ServerContainer:
     else:
         pod = await client.get(kinds.POD, namespace, database.names.pod)
         pods = [pod] if pod else []
-    for pod in pods:
-        if server.is_ready(pod):
-            return ServerContainer(client, pod, database.spec.engine)
+    for ready in map(Pod.parse, pods):
+        if ready.is_ready:
+            return ServerContainer(client, ready.obj, database.spec.engine)
     state = database.status.message if database.status.phase != "Ready" else "it has just stopped"
     raise Problem("NotReady", f"the server of Database {name} is not ready: {state or 'it is new'}")
 
@@ -130,9 +131,10 @@ async def _restart(client: Client, pod: Key, uid: str) -> None:
         new = await client.get(kinds.POD, *pod)
         if new is None or new["metadata"]["uid"] == uid:
             continue
-        if server.is_ready(new):
+        started = Pod.parse(new)
+        if started.is_ready:
             return
-        if fault := server.fault(new):
+        if fault := server.fault(started):
             raise Problem("DatabaseFailed", f"the server does not start again: {fault}")
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from koptan.client.data.databases import POLL_SECONDS
 from koptan.client.data.dumps import ServerContainer
-from koptan.data import server
 from koptan.data.pods import READER_CONTAINER
 from koptan.errors import Problem
 from koptan.kube import kinds
@@ -63,8 +62,8 @@ async def _until_running(client: Client, pod: Obj) -> None:
     key = key_of(pod)
     try:
         async with asyncio.timeout(START_SECONDS):
-            while not server.is_ready(pod):
-                container = Pod.parse(pod).container(READER_CONTAINER)
+            while not (seen := Pod.parse(pod)).is_ready:
+                container = seen.container(READER_CONTAINER)
                 if container.cannot_pull or container.waiting_reason.endswith("ConfigError"):
                     cause = container.waiting_message or f"the node can't pull {container.image}"
                     raise Problem("ReaderFailed", f"the copies can't be read: {cause}")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from koptan.api.backup_store import TaskState
 from koptan.api.base import seconds_since, timestamp
-from koptan.data import archive, pods, server
+from koptan.data import archive, pods
 from koptan.data.naming import Names
 from koptan.data.outside.containers import LABELS, Restic
 from koptan.data.outside.recovery import StoreSnapshot
@@ -36,12 +36,12 @@ def deployment(restic: Restic, named: Names, days: int, login: str = "") -> Obj:
     return obj
 
 
-def state(before: TaskState, shippers: Sequence[Obj], now: datetime) -> TaskState:
+def state(before: TaskState, shippers: Sequence[Pod], now: datetime) -> TaskState:
     """`succeeded_at` is since when it ships, and `tried_at` since when it does not."""
-    if any(map(server.is_ready, shippers)):
+    if any(pod.is_ready for pod in shippers):
         return TaskState(name=before.name, succeeded_at=before.succeeded_at or timestamp(now))
     since, failure = before.tried_at or timestamp(now), before.failure
-    live = [pod.container(CONTAINER) for pod in map(Pod.parse, shippers) if not pod.deleted]
+    live = [pod.container(CONTAINER) for pod in shippers if not pod.deleted]
     for end in (container.exit or container.earlier_exit for container in live):
         if end and end.code and not end.is_lost:
             failure = end.last_words[-1000:] or "its Pod failed"

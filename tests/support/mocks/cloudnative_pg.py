@@ -6,6 +6,7 @@ The statuses have the form in which its operator wrote them.
 import re
 from datetime import datetime
 
+from koptan.kube.pods import Pod
 from koptan.units import parse_quantity
 
 PLUGIN = {"name": str, "isWALArchiver": bool, "parameters": dict}
@@ -80,15 +81,15 @@ def status(phase="Cluster in healthy state", archive_error=""):
 
 
 def instance(has_plugin=True):
-    """A ready Pod."""
+    """The ready primary."""
     steps = ["bootstrap-controller", *(["plugin-barman-cloud"] if has_plugin else [])]
-    return {
-        "metadata": {"namespace": "team", "name": "shop-db-1"},
-        "status": {
-            "conditions": [{"type": "Ready", "status": "True"}],
-            "initContainerStatuses": [{"name": name} for name in steps],
-        },
+    labels = {"cnpg.io/instanceRole": "primary"}
+    status = {
+        "conditions": [{"type": "Ready", "status": "True"}],
+        "initContainerStatuses": [{"name": name} for name in steps],
     }
+    metadata = {"namespace": "team", "name": "shop-db-1", "labels": labels}
+    return Pod.parse({"metadata": metadata, "status": status})
 
 
 def _check(value, allowed):

@@ -13,7 +13,7 @@ from tests.unit.data.test_database_plan import NAMED, planned, running
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 WITH_STORE = {"backup": {"objectStore": "moments"}}
-INSTALLED = {"has_cloudnative_pg": True, "has_object_store": True, "now": NOW}
+INSTALLED = {"has_cloudnative_pg": True, "object_store": {"spec": {}}, "now": NOW}
 FOLDER = "shop-db-team-20260101000000"
 OWN = {"name": barman.PLUGIN, "isWALArchiver": True, "parameters": {"barmanObjectName": "own"}}
 WINDOW = {FOLDER: {"firstRecoverabilityPoint": "2026-01-01T00:01:00Z"}}
@@ -49,7 +49,7 @@ def test_the_plugin_keeps_its_folder_and_goes_with_the_field_or_the_backups():
     ],
 )
 def test_a_cluster_is_left_alone(spec, theirs, exists, refusal):
-    world = running(has_cloudnative_pg=True, has_object_store=exists)
+    world = running(has_cloudnative_pg=True, object_store=EMPTY if exists else None)
     world["cluster"]["spec"] |= theirs
     plugins, refused = patch_for(spec, world)
     assert (plugins, refusal in refused, bool(refused)) == ("unchanged", True, bool(refusal))

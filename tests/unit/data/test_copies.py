@@ -13,6 +13,7 @@ from koptan.data.naming import Names
 from koptan.data.status import show_archive, show_backup
 from koptan.errors import Problem
 from koptan.kube.kinds import Key
+from koptan.kube.pods import Pod
 
 NAMED = Names(Key("team", "shop"))
 NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -109,7 +110,8 @@ def running(name):
 )
 def test_the_archive_fails_only_by_its_own_fault(before, follower, server_is_ready, phase):
     earlier = Archive(phase=before, since="2026-03-01T11:00:00Z")
-    assert archive.state(NAMED, earlier, [follower], pod(ready=server_is_ready), NOW).phase == phase
+    follower, served = Pod.parse(follower), Pod.parse(pod(ready=server_is_ready))
+    assert archive.state(NAMED, earlier, [follower], served, NOW).phase == phase
 
 
 def test_a_stopped_archive_is_one_alert_and_its_return_another():

@@ -15,6 +15,7 @@ from koptan.data.status import show
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key
+from koptan.kube.pods import Pod
 from koptan.settings import Settings
 from tests.support.mocks import cloudnative_pg
 
@@ -28,6 +29,8 @@ HAS_RUN = {"loginRevision": FIRST.revision, "dataId": "uid", "provider": "koptan
 def planned(spec=None, fresh=SECOND, status=None, **observed):
     spec = DatabaseSpec.model_validate({"engine": "postgres", **(spec or {})})
     status = DatabaseStatus.model_validate(status or {})
+    if observed.get("pod"):
+        observed["pod"] = Pod.parse(observed["pod"])
     return plan(NAMED, spec, status, ObservedDatabase(**observed), SETTINGS, fresh)
 
 
@@ -40,7 +43,7 @@ def running(spec=None, **observed):
         cloudnative_pg.admit(cluster)
         cluster["metadata"]["creationTimestamp"] = "2026-01-01T00:00:00Z"
         made = {"secret": made[kinds.SECRET], "cluster": cluster}
-        return {**observed, **made, "primaries": [cloudnative_pg.instance()]}
+        return {**observed, **made, "instances": [cloudnative_pg.instance()]}
     stateful_set = dict(first.children)[kinds.STATEFULSET]
     stateful_set["metadata"] |= {"uid": "1", "generation": 1}
     stateful_set["status"] = {"observedGeneration": 1, "updateRevision": "a"}
@@ -319,7 +322,7 @@ def test_log_sizes_that_a_person_gave_a_cluster_stay(given, is_set):
 def test_a_cluster_is_judged_by_its_primary(said, is_up, seconds, phase, words):
     world = running(has_cloudnative_pg=True)
     world["cluster"]["status"] = cloudnative_pg.status(said) if said else {}
-    world["primaries"] = world["primaries"] if is_up else []
+    world["instances"] = world["instances"] if is_up else []
     health = planned(now=datetime(2026, 1, 1, 0, *divmod(seconds, 60), tzinfo=UTC), **world).health
     assert health.phase == phase
     assert words in health.message
@@ -406,7 +409,6 @@ def crashed(**terminated):
 def test_a_server_that_is_down_says_why(status, phase, words):
     world = running()
     world["pod"]["status"] = status
-    assert not server.is_ready(world["pod"])
     health = planned(**world).health
     assert health.phase == phase
     assert words in health.message
