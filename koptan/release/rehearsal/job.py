@@ -13,7 +13,7 @@ from koptan.kube.job_pods import JOB_ANNOTATIONS
 from koptan.kube.kinds import Obj, key_of
 from koptan.release import lines, pods, values
 from koptan.release.app import CONTAINER, App, inner_host, labels
-from koptan.release.rehearsal.variables import Login, rehearsed
+from koptan.release.rehearsal.variables import LOOPBACK, Login, own_hosts, rehearsed
 from koptan.units import parse_duration
 
 # The migration has the usual name, under which `koptan logs` reads it.
@@ -67,10 +67,12 @@ def job(trial: Trial, servers: Servers, copied: Mapping[str, bytes], python_imag
         steps.append(_asker(old, trial.paths, python_image))
     usual = pods.template(new, REHEARSAL, "")["spec"]
     pull_secrets = dict.fromkeys(app.settings.image_pull_secret for app in trial.apps)
+    hosts = sorted({host for app in trial.apps for host in own_hosts(app)})
     spec = {
         "initContainers": steps[:-1],
         "containers": steps[-1:],
         "volumes": volumes,
+        "hostAliases": [{"ip": LOOPBACK, "hostnames": hosts}],
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,

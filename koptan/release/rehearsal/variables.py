@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from koptan.kube.kinds import Obj
 from koptan.release import data, values
 from koptan.release.app import App, inner_host
+from koptan.release.rehearsal.addresses import names_hosts, with_hosts
 from koptan.release.variables import variables
 from koptan.secrecy import is_credential, names_a_credential
 
 LOOPBACK = "127.0.0.1"
 # A name that is reserved never to resolve.
 NOWHERE = "rehearsal.invalid"
-_OWN_HOSTS = ("", "localhost", LOOPBACK, "0.0.0.0", "[::]", "::", "*")
-_URL = re.compile(r"\b([a-z][-+.:a-z0-9]{0,30}://)([^/\s]*@)?([^/\s:?,;\"']*)", re.IGNORECASE)
-_NAMES_A_HOST = re.compile(r"(HOST|HOSTNAME|ADDR|ADDRESS|SERVERS?|ENDPOINT|BROKERS?)$")
+_OWN_HOSTS = ("localhost", LOOPBACK, "0.0.0.0", "[::]", "[::1]")
+_URL = re.compile(r"([a-z][-+.:a-z0-9]{0,30}://)([^/\s]*@)?", re.IGNORECASE)
 # A port, a pool's size or a switch, which people keep in one Secret with the passwords.
 _SETTING = re.compile(r"[0-9]{0,5}|true|false|yes|no|on|off", re.IGNORECASE)
 
@@ -38,6 +38,11 @@ def rehearsed(
     for entry in [*_of_whole_logins(app, logins), *variables(on_copies)]:
         found[entry["name"]] = _harmless(entry, app, logins, copied, entry["name"] in kept)
     return list(found.values())
+
+
+def own_hosts(app: App) -> list[str]:
+    """They stay in its variables, as it checks requests against them, but must lead to the Pod."""
+    return [host for host in (*app.environment.hosts, inner_host(app.cd)) if "*" not in host]
 
 
 def stand_in(value: str) -> str:
@@ -87,7 +92,7 @@ def _harmless(
     if is_kept or (_SETTING.fullmatch(value) and not names_a_credential(name)):
         return entry
     if key.startswith(values.SECRET):
-        return _plain(name, NOWHERE if _NAMES_A_HOST.search(name.upper()) else stand_in(value))
+        return _plain(name, NOWHERE if names_hosts(name) else stand_in(value))
     changed = _of_plain(name, value, app, logins)
     return entry if changed == value else _plain(name, changed)
 
@@ -96,20 +101,22 @@ def _of_plain(name: str, value: str, app: App, logins: Mapping[str, Login]) -> s
     """An address needs no password to do harm: another app of the cluster may ask for none."""
     if is_credential(name, value):
         return stand_in(value)
-    own = {*_OWN_HOSTS, *app.environment.hosts, inner_host(app.cd)}
+    if _SETTING.fullmatch(value):
+        return value
+    own = {*_OWN_HOSTS, *own_hosts(app)}
     copies = {login.replaces for login in logins.values()}
+    of_copies = {variable for use in app.settings.databases for variable in use.variables}
 
     def host_for(host: str) -> str:
-        if host.lower() in own or host.startswith("$("):
+        # $(NAME) may stay if that variable is itself replaced, or leads to a copy.
+        named = host.removeprefix("$(").removesuffix(")")
+        is_replaced = named != host and (names_hosts(named) or named in of_copies)
+        if host.lower() in own or is_replaced:
             return host
-        return LOOPBACK if host.partition(".")[0] in copies else NOWHERE
+        is_ip = not host.strip("0123456789.")  # an app may parse it as one
+        return LOOPBACK if is_ip or host.partition(".")[0] in copies else NOWHERE
 
-    if _URL.search(value):
-        return _URL.sub(lambda url: f"{url[1]}{url[2] or ''}{host_for(url[3])}", value)
-    if _NAMES_A_HOST.search(name.upper()) and not _SETTING.fullmatch(value) and "@" not in value:
-        host, colon, port = value.partition(",")[0].partition(":")
-        return value if value.lower() in own else f"{host_for(host)}{colon}{port}"
-    return value
+    return with_hosts(name, value, host_for)
 
 
 def _plain(name: str, value: str) -> Obj:

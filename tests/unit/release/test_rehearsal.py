@@ -16,6 +16,7 @@ from koptan.kube.pods import Exit, Pod
 from koptan.release import environment, history
 from koptan.release.observed import Job
 from koptan.release.rehearsal import job, verdicts
+from koptan.release.rehearsal.variables import NOWHERE as AWAY
 from koptan.release.rehearsal.variables import Login, stand_in
 from koptan.settings import Settings
 from tests.support.releases import CD, Story, app, artifact, spec
@@ -276,6 +277,9 @@ def test_only_the_step_that_dumps_has_anything_of_production():
     assert all(volume.keys() == {"name", "emptyDir"} for volume in pod["spec"]["volumes"])
     assert pod["spec"]["automountServiceAccountToken"] is False
     given = variables_in(pod)
+    [own] = pod["spec"]["hostAliases"]
+    assert own["ip"] == "127.0.0.1"
+    assert {"shop.example.com", given["KOPTAN_HOST"]} <= set(own["hostnames"])
     assert re.fullmatch(r"postgresql://app:\w{32}@127.0.0.1:5432/app", given["DATABASE_URL"])
     assert given["OWN"] == given["uri"] == given["DATABASE_URL"]
     assert (given["KOPTAN_DB2_PORT"], given["REDIS_URL"][-17:]) == ("5433", "@127.0.0.1:6381/0")
@@ -291,7 +295,30 @@ def test_only_the_step_that_dumps_has_anything_of_production():
         ("plain", "SITE", "https://shop.example.com/", "https://shop.example.com/"),
         ("plain", "SQLITE", "sqlite:///data/db", "sqlite:///data/db"),
         ("plain", "SMTP_HOST", "mail.example.com", "rehearsal.invalid"),
-        ("plain", "KAFKA_BROKERS", "a:9092,b:9092", "rehearsal.invalid:9092"),
+        ("plain", "KAFKA_BROKERS", "a:9092,b:9092", f"{AWAY}:9092,{AWAY}:9092"),
+        ("plain", "MONGO", "mongodb://a:1,b:2/shop", f"mongodb://{AWAY}:1,{AWAY}:2/shop"),
+        ("plain", "V6", "http://[fd00::1]:80/", f"http://{AWAY}:80/"),
+        ("plain", "LEGACY", "host=old dbname=shop", f"host={AWAY} dbname=shop"),
+        ("plain", "LEGACY", "postgresql:///shop?host=old", f"postgresql:///shop?host={AWAY}"),
+        ("plain", "LEGACY", "Server=tcp:old,1433;User=a", f"Server=tcp:{AWAY},1433;User=a"),
+        ("plain", "LEGACY", "app@tcp(old:3306)/shop", f"app@tcp({AWAY}:3306)/shop"),
+        ("plain", "LEGACY", "jdbc:oracle:thin:@old:1521/a", f"jdbc:oracle:thin:@{AWAY}:1521/a"),
+        ("plain", "JAVA_OPTS", "-Xmx1g -Dredis.host=cache", f"-Xmx1g -Dredis.host={AWAY}"),
+        ("plain", "SEARCH", '{"host": "es", "n": 1}', f'{{"host": "{AWAY}", "n": 1}}'),
+        ("plain", "SEARCH", '{"server": "http://es"}', f'{{"server": "http://{AWAY}"}}'),
+        ("plain", "CACHE", "redis:6379,ssl=false", f"{AWAY}:6379,ssl=false"),
+        ("plain", "QUEUE", "nats.prod.svc.cluster.local", AWAY),
+        ("plain", "QUEUE", "10.0.0.5", "127.0.0.1"),
+        ("plain", "ES_HOSTS", "es1, es2", f"{AWAY}, {AWAY}"),
+        ("plain", "PRICING", "http://$(BACKEND)/v1", f"http://{AWAY}/v1"),
+        ("plain", "PRICING", "http://$(API_HOST):$(PORT)", "http://$(API_HOST):$(PORT)"),
+        ("plain", "ALLOWED_HOSTS", "shop.example.com,localhost", "shop.example.com,localhost"),
+        ("plain", "ALLOWED_HOSTS", "*", "*"),
+        ("plain", "FROM_ADDRESS", "shop@example.com", "shop@example.com"),
+        ("plain", "PROXIES", "10.0.0.0/8", "10.0.0.0/8"),
+        ("plain", "SETTINGS", "config.settings.local", "config.settings.local"),
+        ("plain", "OPENS", "09:30", "09:30"),
+        ("plain", "HOST", "::", "::"),
         ("plain", "HOST", "0.0.0.0", "0.0.0.0"),
         ("plain", "DB_HOST", "main-db.team.svc", "127.0.0.1"),
         ("plain", "DB", "pg://app:$(PW)@main-db/app", "pg://app:$(PW)@127.0.0.1/app"),
