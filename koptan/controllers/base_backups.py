@@ -22,7 +22,7 @@ async def keep_schedule(
     of_cluster = f"cnpg.io/cluster={named.server}"
     backups = await client.list_all(kinds.POSTGRES_BACKUP, namespace, labels=of_cluster)
     place = barman.place_of(cluster) if barman.is_set_by_koptan(cluster) else None
-    wanted = barman.schedule(named, place) if place else None
+    wanted = barman.schedule(named, cluster, place) if place else None
     present = await client.list_all(_SCHEDULE, namespace, labels=f"{names.DATABASE_LABEL}={name}")
     for schedule in present:
         # A new schedule takes a backup at once. The files of earlier ones stay in the store.

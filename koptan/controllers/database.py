@@ -6,7 +6,7 @@ from koptan.api.base import seconds_since, timestamp
 from koptan.api.database import Archive, DatabaseSpec, DatabaseStatus
 from koptan.api.journal import Event
 from koptan.controllers import base_backups
-from koptan.data import archive, barman, cloudnative_pg, jobs, storage
+from koptan.data import archive, barman, cloudnative_pg, jobs, storage, unsent_log
 from koptan.data.login import random_login
 from koptan.data.naming import ARCHIVE, BACKUP, Names
 from koptan.data.plan import Copier, Data, DatabasePlan, ObservedDatabase, StillDeleting, plan
@@ -91,7 +91,11 @@ class DatabaseController(Controller[DatabaseSpec, DatabaseStatus]):
         if has_cloudnative_pg:
             cluster = await client.get(kinds.POSTGRES_CLUSTER, namespace, named.server)
         selector = cloudnative_pg.instance_selector(named)
-        instances = await client.list_all(kinds.POD, namespace, labels=selector) if cluster else []
+        listed = await client.list_all(kinds.POD, namespace, labels=selector) if cluster else []
+        instances, unsent = list(map(Pod.parse, listed)), None
+        primary = cloudnative_pg.ready_primary(instances)
+        if cluster and primary and unsent_log.is_at_risk(cluster):
+            unsent = await unsent_log.segments(client, cluster, primary)
         object_store = resource.spec.backup.object_store if has_cloudnative_pg else None
         pod = store.get(kinds.POD, namespace, named.pod)
         return ObservedDatabase(
@@ -102,7 +106,8 @@ class DatabaseController(Controller[DatabaseSpec, DatabaseStatus]):
             backup_claim=await client.get(kinds.CLAIM, namespace, named.backup),
             archive_claim=await client.get(kinds.CLAIM, namespace, named.archive),
             cluster=cluster,
-            instances=list(map(Pod.parse, instances)),
+            instances=instances,
+            unsent_segments=unsent,
             server=store.get(kinds.STATEFULSET, namespace, named.server),
             pod=Pod.parse(pod) if pod else None,
             has_cloudnative_pg=has_cloudnative_pg,
@@ -183,7 +188,8 @@ class DatabaseController(Controller[DatabaseSpec, DatabaseStatus]):
         store = observed.object_store
         if place and place.object_store != resource.spec.backup.object_store:
             store = await self._object_store(resource.namespace, place.object_store)
-        state = barman.state(cluster, store, backups, status.archive, now)
+        is_bounded = observed.unsent_segments is not None
+        state = barman.state(cluster, store, backups, status.archive, now, is_bounded=is_bounded)
         self._warn_of(resource, show_archive(status, resource.name, state))
 
     def _report_archive(

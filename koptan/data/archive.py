@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from koptan.api.base import seconds_since, timestamp
 from koptan.api.database import Archive
-from koptan.data import pods
+from koptan.data import pods, server
 from koptan.data.naming import ARCHIVE, READER, Names
 from koptan.data.scripts import script
 from koptan.database_engines.postgres import ENGINE as POSTGRES

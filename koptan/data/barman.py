@@ -15,10 +15,18 @@ PLUGIN = "barman-cloud.cloudnative-pg.io"
 _SIDECAR = "plugin-barman-cloud"
 # On a Cluster whose plugin Koptan has set. One that a person has set stays as it is.
 _SET_BY_KOPTAN = f"{names.PREFIX}object-store"
+# On a Cluster while its plugin is off for unsent_log.py, and when it was last turned on again.
+DROPS_LOG, GAP_ENDED = f"{names.PREFIX}drops-log", f"{names.PREFIX}gap-ended"
 # With seconds first.
 _DAILY = "0 0 3 * * *"
 RETRY_SECONDS = 600
 _BASE_FAILED = "the last base backup failed"
+_KEPT = "CloudNativePG keeps the log, up to a fifth of the claim"
+_KEPT_WITHOUT_BOUND = (
+    "CloudNativePG keeps the log until the claim is full. Koptan limits it only if it has set the"
+    " plugin, and the API server reaches port 9187 of the primary"
+)
+_DROPPED = "log was dropped, to keep the claim from filling; the next base backup ends the gap"
 # A recovery needs settings such as max_connections to be no lower than the log's.
 _AS_THE_ORIGINAL = ("resources", "storage", "walStorage", "affinity", "imagePullSecrets", "env")
 
@@ -26,7 +34,9 @@ _AS_THE_ORIGINAL = ("resources", "storage", "walStorage", "affinity", "imagePull
 def place_of(cluster: Obj | None) -> ArchivePlace | None:
     """Where the Cluster's log goes, whoever set that up."""
     plugin = _plugin_of(cluster)
-    if not (cluster and plugin and plugin.get("isWALArchiver") and plugin.get("enabled", True)):
+    if not (cluster and plugin and plugin.get("isWALArchiver")):
+        return None
+    if not (plugin.get("enabled", True) or is_dropping(cluster)):
         return None
     given = plugin.get("parameters", {})
     return ArchivePlace(
@@ -38,6 +48,15 @@ def place_of(cluster: Obj | None) -> ArchivePlace | None:
 
 def is_set_by_koptan(cluster: Obj | None) -> bool:
     return cluster is not None and _SET_BY_KOPTAN in names.annotations_of(cluster)
+
+
+def is_dropping(cluster: Obj) -> bool:
+    return DROPS_LOG in names.annotations_of(cluster)
+
+
+def archiving(cluster: Obj) -> ObservedCondition:
+    """It also holds for a Cluster that archives nothing."""
+    return conditions_of(cluster).get("ContinuousArchiving", ObservedCondition())
 
 
 def set_plugin(wanted: Obj, live: Obj | None, store: str, exists: bool, now: datetime) -> str:
@@ -77,7 +96,7 @@ def can_take_a_base(cluster: Obj, pods: Sequence[Pod]) -> bool:
     return has_primary and all(_SIDECAR in pod.containers for pod in pods)
 
 
-def schedule(named: Names, place: ArchivePlace) -> Obj:
+def schedule(named: Names, cluster: Obj, place: ArchivePlace) -> Obj:
     """Of the base backups. The ObjectStore's retentionPolicy says how long they stay."""
     spec = {
         "cluster": {"name": named.server},
@@ -87,15 +106,15 @@ def schedule(named: Names, place: ArchivePlace) -> Obj:
         "method": "plugin",
         "pluginConfiguration": {"name": PLUGIN},
     }
-    # A new folder needs a base backup at once, which only a new schedule takes.
-    name = f"{named.server}-{names.fingerprint([place.object_store, place.server_name])[:6]}"
+    # A new folder or a gap needs a base backup at once, which only a new schedule takes.
+    series = [place.object_store, place.server_name, _gap_ended(cluster)]
+    name = f"{named.server}-{names.fingerprint(series)[:6]}"
     return named.new(kinds.POSTGRES_SCHEDULE, name, ARCHIVE, spec=spec)
 
 
 def first_moment(store: Obj | None, place: ArchivePlace) -> str:
     """Empty until there is a base backup."""
-    windows = (store or {}).get("status", {}).get("serverRecoveryWindow", {})
-    return str(windows.get(place.server_name, {}).get("firstRecoverabilityPoint", ""))
+    return str(_window(store, place).get("firstRecoverabilityPoint", ""))
 
 
 def must_try_again(backups: Sequence[Obj], now: datetime) -> bool:
@@ -106,19 +125,28 @@ def must_try_again(backups: Sequence[Obj], now: datetime) -> bool:
 
 
 def state(
-    cluster: Obj, store: Obj | None, backups: Sequence[Obj], before: Archive | None, now: datetime
+    cluster: Obj,
+    store: Obj | None,
+    backups: Sequence[Obj],
+    before: Archive | None,
+    now: datetime,
+    *,
+    is_bounded: bool = True,
 ) -> Archive | None:
     """Not by the condition LastBackupSucceeded, which misses a backup that the operator fails."""
     place, last = place_of(cluster), _newest(backups)
     if place is None:
         return None
-    log = conditions_of(cluster).get("ContinuousArchiving", ObservedCondition())
-    # ContinuousArchiving also holds for a Cluster that archives nothing.
+    log, last_base = archiving(cluster), _window(store, place).get("lastSuccessfulBackupTime", "")
     phase, message = "Following" if first_moment(store, place) else "Starting", ""
     if store is None:
         phase, message = "Failed", f'ObjectStore "{place.object_store}" is gone; create it again'
+    elif is_dropping(cluster) or last_base < _gap_ended(cluster):
+        cause = f"\n{log.message}" if log.status == "False" else ""
+        phase, message = "Failed", _DROPPED + cause
     elif log.status == "False":
-        phase, message = "Failed", f"CloudNativePG keeps the log on the claim: {log.message}"
+        kept = _KEPT if is_bounded else _KEPT_WITHOUT_BOUND
+        phase, message = "Failed", f"{kept}\n{log.message}"
     elif last and _phase_of(last) == "failed":
         phase, message = "Failed", f"{_BASE_FAILED}: {last['status'].get('error', '')}"
     elif before and before.message.startswith(_BASE_FAILED) and _phase_of(last) != "completed":
@@ -148,6 +176,15 @@ def recovery(database: Obj, place: ArchivePlace, original: Obj, moment: datetime
     obj = kinds.POSTGRES_CLUSTER.new(namespace, f"{name[:40]}-at-{secrets.token_hex(3)}", spec=spec)
     obj["metadata"]["ownerReferences"] = [names.reference_to(database)]
     return obj
+
+
+def _window(store: Obj | None, place: ArchivePlace) -> Obj:
+    windows = (store or {}).get("status", {}).get("serverRecoveryWindow", {})
+    return dict(windows.get(place.server_name, {}))
+
+
+def _gap_ended(cluster: Obj) -> str:
+    return names.annotations_of(cluster).get(GAP_ENDED, "")
 
 
 def _plugin_of(cluster: Obj | None) -> Obj | None:

@@ -6,7 +6,17 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from koptan.api.database import DatabaseSpec, DatabaseStatus, Provider
-from koptan.data import archive, backups, barman, cloudnative_pg, losses, postgis, server, storage
+from koptan.data import (
+    archive,
+    backups,
+    barman,
+    cloudnative_pg,
+    losses,
+    postgis,
+    server,
+    storage,
+    unsent_log,
+)
 from koptan.data.login import DatabaseLogin, read_login, secret
 from koptan.data.naming import ARCHIVE, BACKUP, SERVER, Names
 from koptan.data.storage import Storage
@@ -32,6 +42,7 @@ class ObservedDatabase:
     archive_claim: Obj | None = None
     cluster: Obj | None = None
     instances: Sequence[Pod] = ()  # the Cluster's
+    unsent_segments: int | None = None  # asked only while its log is not archived
     server: Obj | None = None
     pod: Pod | None = None
     has_cloudnative_pg: bool = False
@@ -311,6 +322,8 @@ def _add_cluster(
         exists = observed.object_store is not None
         refusal = barman.set_plugin(wanted, live, store, exists, observed.now)
         result.refusals += [refusal] if refusal else []
+        if live:
+            unsent_log.bound(wanted, live, observed.unsent_segments or 0, observed.now)
     result.data.append(Data(kinds.POSTGRES_CLUSTER, wanted, live))
     if live and cloudnative_pg.ready_primary(observed.instances):
         return

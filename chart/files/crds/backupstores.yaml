@@ -115,6 +115,8 @@ spec:
                     goneAt: {format: date-time, type: string, description: Since when its data no longer
                         exists.}
                     found: {description: What its last good run reported., type: string}
+                    omission: {description: 'What its last good run had to leave out, and the cure.',
+                      type: string}
                     failure: {description: Why its last run failed., type: string}
                     job: {description: The Job of its last run., type: string}
                     occasion: {description: A hash of what called for that run., type: string}

@@ -9,7 +9,7 @@ from datetime import datetime
 from koptan.kube.pods import Pod
 from koptan.units import parse_quantity
 
-PLUGIN = {"name": str, "isWALArchiver": bool, "parameters": dict}
+PLUGIN = {"name": str, "enabled": bool, "isWALArchiver": bool, "parameters": dict}
 # What each field may be. The API server would drop any other.
 FIELDS = {
     "instances": int,
@@ -78,6 +78,12 @@ def status(phase="Cluster in healthy state", archive_error=""):
         "instancesStatus": {"healthy": ["shop-db-1"]},
         "instancesReportedState": {"shop-db-1": {"isPrimary": is_asked}},
     }
+
+
+def metrics(waiting):
+    """The part of what an instance serves on port 9187 that tells of its log."""
+    name = "cnpg_collector_pg_wal_archive_status"
+    return f'# TYPE {name} gauge\n{name}{{value="done"}} 6\n{name}{{value="ready"}} {waiting}\n'
 
 
 def instance(has_plugin=True):

@@ -1,13 +1,15 @@
 """Any moment under CloudNativePG: the plugin on the Cluster, its state, and the recovery."""
 
+import asyncio
 import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from koptan.client.data.cluster_moments import last_errors
-from koptan.data import barman
-from koptan.kube import kinds, names
+from koptan.data import barman, unsent_log
+from koptan.kube import kinds, names, pod_proxy
+from koptan.kube.kinds import key_of
 from tests.support.mocks import cloudnative_pg
 from tests.unit.data.test_database_plan import NAMED, planned, running
 
@@ -109,6 +111,63 @@ def test_a_failed_base_backup_is_one_failure_until_another_try_has_succeeded():
     assert barman.must_try_again([backup("failed")], later)
     assert not barman.must_try_again([backup("failed", 5), backup("failed")], later)
     assert not barman.must_try_again([backup("started")], later)
+
+
+def patched(world, waiting, spec=WITH_STORE):
+    """The Cluster, once the patch of a reconcile is merged into it."""
+    cluster = world["cluster"]
+    patch = planned(spec, **world, unsent_segments=waiting).data[1].wanted
+    marks = names.annotations_of(cluster) | patch["metadata"]["annotations"]
+    cluster["metadata"]["annotations"] = {k: v for k, v in marks.items() if v is not None}
+    cluster["spec"]["plugins"] = patch["spec"].get("plugins", cluster["spec"]["plugins"]) or []
+    cloudnative_pg.admit(cluster)
+    switches = [plugin.get("enabled", True) for plugin in cluster["spec"]["plugins"]]
+    return switches, names.annotations_of(cluster).get("cnpg.io/reconcilePodSpec")
+
+
+@pytest.mark.parametrize("theirs", [None, "disabled"])
+def test_log_that_takes_a_fifth_of_the_claim_is_dropped_with_no_restart(theirs):
+    world = archived()
+    world["cluster"]["metadata"]["annotations"]["cnpg.io/reconcilePodSpec"] = theirs or ""
+    steps = [patched(world, waiting) for waiting in (64, 30, 0, 63, None)]
+    assert steps == [([False], "disabled")] * 2 + [([True], theirs)] * 3
+    assert barman.place_of(world["cluster"]).server_name == FOLDER
+    patched(world, 64)
+    assert patched(world, 64, spec={}) == ([], theirs)
+
+
+def test_a_gap_is_one_failure_until_the_base_backup_that_it_calls_for():
+    world = archived()
+    cluster, place = world["cluster"], barman.place_of(world["cluster"])
+    before = barman.schedule(NAMED, cluster, place)
+
+    def phase(last_base):
+        window = WINDOW[FOLDER] | {"lastSuccessfulBackupTime": last_base}
+        store = {"status": {"serverRecoveryWindow": {FOLDER: window}}}
+        return barman.state(cluster, store, [], None, NOW).phase
+
+    # CloudNativePG reports each segment that it drops as archived.
+    for waiting in (64, 0):
+        patched(world, waiting)
+        assert phase("2025-12-31T03:00:00Z") == "Failed"
+    assert key_of(barman.schedule(NAMED, cluster, place)) != key_of(before)
+    assert phase("2026-01-01T00:09:00Z") == "Following"
+
+
+@pytest.mark.parametrize(
+    ("answer", "waiting"), [(cloudnative_pg.metrics(70), 70), ("no such page", None)]
+)
+def test_the_primary_says_how_much_log_waits(monkeypatch, answer, waiting):
+    async def get(_client, pod, port, path, *_):
+        assert (pod.name, port, path) == ("shop-db-1", 9187, "/metrics")
+        return pod_proxy.Reply(200, answer.encode())
+
+    monkeypatch.setattr(pod_proxy, "get", get)
+    cluster = archived()["cluster"]
+    assert not unsent_log.is_at_risk(cluster)
+    cluster["status"] = cloudnative_pg.status(archive_error="exit status 4")
+    assert unsent_log.is_at_risk(cluster)
+    assert asyncio.run(unsent_log.segments(None, cluster, cloudnative_pg.instance())) == waiting
 
 
 @pytest.mark.parametrize("moment", [NOW, None])
