@@ -242,7 +242,7 @@ defaultRegistry: docker.io
 insecureRegistries: []
 # -- For FROM images: docker.io=mirror.corp/hub,...
 registryMirrors: {}
-# -- For builds: pypi=URL,npm=URL, and maven, go, rubygems, nuget, hex, apt.
+# -- For builds: pypi=URL,npm=URL, and maven, go, cargo, rubygems, nuget, hex, apt.
 packageMirrors: {}
 # -- The clone step's image.
 cloneImage: docker.io/alpine/git:2.47.2

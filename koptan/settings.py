@@ -100,7 +100,7 @@ RegistryHosts = Annotated[
     list[Annotated[str, AfterValidator(_registry_host)]], BeforeValidator(_items)
 ]
 Mirrors = Annotated[dict[Registry, Registry], BeforeValidator(_pairs)]
-PackageKind = Literal["pypi", "npm", "maven", "go", "rubygems", "nuget", "hex", "apt"]
+PackageKind = Literal["pypi", "npm", "maven", "go", "cargo", "rubygems", "nuget", "hex", "apt"]
 PackageMirrors = Annotated[
     dict[PackageKind, Annotated[str, AfterValidator(_package_mirror)]], BeforeValidator(_pairs)
 ]
@@ -159,7 +159,7 @@ class Settings(BaseSettings):
     )
     registry_mirrors: Mirrors = _setting("", "For FROM images: docker.io=mirror.corp/hub,...")
     package_mirrors: PackageMirrors = _setting(
-        "", "For builds: pypi=URL,npm=URL, and maven, go, rubygems, nuget, hex, apt."
+        "", "For builds: pypi=URL,npm=URL, and maven, go, cargo, rubygems, nuget, hex, apt."
     )
     clone_image: ImageName = _setting("docker.io/alpine/git:2.47.2", "The clone step's image.")
     build_image: ImageName = _setting("quay.io/buildah/stable:v1.43.0", "The build step's image.")

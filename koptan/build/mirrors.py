@@ -16,6 +16,7 @@ _URL_VARIABLES = {
     ),
     "maven": ("KOPTAN_MAVEN_MIRROR", "MVNW_REPOURL"),
     "go": ("GOPROXY",),
+    "cargo": ("KOPTAN_CARGO_MIRROR",),
     "rubygems": ("BUNDLE_MIRROR__RUBYGEMS__ORG",),
     "nuget": ("RestoreSources",),
     "hex": ("HEX_MIRROR",),

@@ -31,6 +31,7 @@ class Node:
         self.objects = {} if objects is None else objects
         self.images = images or {}
         self.logs = {}
+        self.resolves_names = True  # without, no public server can be reached
         self.pod_folder = None
 
     def __enter__(self):
@@ -100,7 +101,9 @@ class Node:
             for mount in container["volumeMounts"]
             if mount["name"] in volumes
         ]
-        mounts += [[path, path, True] for path in ("/etc/hosts", "/etc/resolv.conf")]
+        (empty := folder / "empty").touch()
+        for path in ("/etc/hosts", "/etc/resolv.conf"):
+            mounts.append([path if self.resolves_names else str(empty), path, True])
         env, dropped = self._environment(container), security["capabilities"]["drop"]
         command = [*container.get("command", image.entrypoint), *container.get("args", [])]
         plan = {
