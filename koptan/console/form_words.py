@@ -2,6 +2,8 @@
 
 import re
 
+from koptan.client.editing.run_settings import RUN_SETTINGS
+
 # A field that no form has keeps its path, as only a manifest can set it.
 LABELS = {
     "source.repo": "Repository URL",
@@ -20,7 +22,6 @@ LABELS = {
     "expose.path": "Path",
     "expose.redirectFrom": "Redirect from",
     "expose.password": "Password",
-    "healthCheck.path": "Health check",
     "resources.limits.memory": "Memory limit",
     "release.command": "Release command",
     "spec.processes": "Workers",
@@ -35,6 +36,7 @@ LABELS = {
     "repo.create.owner": "Owner",
     "repo.existing.provider": "Forge",
     "repo.existing.secretRef": "Access token",
+    **{setting.path: setting.label for setting in RUN_SETTINGS},
 }
 # Whole paths only: not the end of build.resources.limits.memory, nor a part of a URL or a file.
 _PATH = re.compile(r"(?<![-\w./])(?:spec\.)?[a-z]\w*(?:\.\w+)+(?![-\w/])")

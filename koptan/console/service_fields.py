@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from koptan.api.pipeline import without_token
 from koptan.client.editing import access
 from koptan.client.editing.credentials import Credentials
+from koptan.client.editing.run_settings import RUN_SETTINGS
 from koptan.client.editing.specs import Fields, filled, stored_at
 from koptan.client.first_deploy.remotes import RemoteUrl
 from koptan.client.sizes import disk_size
@@ -25,9 +26,7 @@ TEXTS = {
     "build.startCommand": "the start command",
     "image.registry": "the registry",
     "image.repo": "the image's name",
-    "command": "the web command",
     "release.command": "the release command",
-    "healthCheck.path": "the health check",
     "previews.provider": "the forge",
     "previews.baseURL": "the forge's API",
     "previews.ttl": "the idle time",
@@ -35,12 +34,20 @@ TEXTS = {
     "expose.path": "the path",
     "expose.tls.clusterIssuer": "the issuer",
     "maintenance.message": "the message",
+    **{setting.path: setting.noun for setting in RUN_SETTINGS if setting.kind in ("text", "line")},
 }
-_NUMBERS = {"port": "the port", "replicas": "the number of Pods", "previews.max": "the number"}
+_NUMBERS = {
+    "replicas": "the number of Pods",
+    "previews.max": "the number",
+    **{setting.path: setting.noun for setting in RUN_SETTINGS if setting.kind == "number"},
+}
+_SWITCHES = [setting.path for setting in RUN_SETTINGS if setting.kind == "switch"]
+# A switch with neither word is left to its default.
+_SWITCH_WORDS = {True: "Yes", False: "No"}
 MEMORY = "resources.limits.memory"
 _MOVED = "expose.redirectFrom"
 # Each has a meaning of its own, even when empty, so it goes with its last field.
-_SECTIONS = ("expose.tls", "resources.limits", "resources")
+_SECTIONS = ("expose.tls", "resources.limits", "resources", "pod")
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,7 @@ LISTS = {
 def shown(spec: Obj) -> dict[str, str]:
     """What the inputs hold for a stored Service."""
     values = {path: text_at(spec, path) for path in [*TEXTS, *_NUMBERS, MEMORY]}
+    values |= {path: _SWITCH_WORDS.get(stored_at(spec, path), "") for path in _SWITCHES}
     values["repo"] = without_token(text_at(spec, "source.repo"))
     values["origin"] = "image" if values["source.image"] else "repo"
     sections = ("expose", "release", "previews", "maintenance")
@@ -166,6 +174,7 @@ def _fields(form: Form) -> Fields:
     hidden = ["source.image"] if remote else ["source.revision", "source.tags"]
     fields |= dict.fromkeys(hidden)
     fields |= {path: form.number(path, label) for path, label in _NUMBERS.items()}
+    fields |= {path: form[path] == _SWITCH_WORDS[True] for path in _SWITCHES if form[path]}
     fields |= {MEMORY: form.memory(MEMORY), "generatedSecrets": form.words("generatedSecrets")}
     hosts = _hosts(form, "expose.host")
     fields[_MOVED] = _hosts(form, _MOVED)

@@ -12,6 +12,7 @@ from koptan.cli.terminal import note
 from koptan.client import parts, refusals
 from koptan.client.editing import access, credentials, schema
 from koptan.client.editing.edits import ServiceEdit, check_name
+from koptan.client.editing.run_settings import RUN_SETTINGS
 from koptan.client.editing.specs import filled, merged
 from koptan.client.editing.variables import check_name as check_variable_name
 from koptan.client.running.pods import is_job
@@ -34,17 +35,13 @@ _FIELDS = {
     "registry": "image.registry",
     "image": "image.repo",
     "registry_secret": "image.credentialsSecret",
-    "port": "port",
     "replicas": "replicas",
-    "command": "command",
     "release_command": "release.command",
     "rehearse": "release.rehearse",
-    "health_path": "healthCheck.path",
     "path": "expose.path",
     "tls_issuer": "expose.tls.clusterIssuer",
-    "cpu": "resources.limits.cpu",
-    "restricted": "pod.restricted",
     "discard_local_data": "discardLocalData",
+    **{setting.flag[2:].replace("-", "_"): setting.path for setting in RUN_SETTINGS},
 }
 # What a message calls a path of the spec.
 FLAGS = {path: f"--{option.replace('_', '-')}" for option, path in _FIELDS.items()} | {

@@ -9,6 +9,7 @@ from koptan.api.base import Language
 from koptan.cli import inputs
 from koptan.cli.terminal import can_ask
 from koptan.client import parts
+from koptan.client.editing.run_settings import RUN_SETTINGS, RunSetting
 
 F = TypeVar("F", bound=Callable[..., Any])
 Options = Mapping[str, Any]
@@ -26,6 +27,13 @@ def _text(flag: str, metavar: str, text: str, **more: Any) -> Callable[[F], F]:
 
 def _texts(flag: str, metavar: str, text: str, **more: Any) -> Callable[[F], F]:
     return _text(flag, metavar, text, multiple=True, **more)
+
+
+def _run_option(setting: RunSetting) -> Callable[[F], F]:
+    flag, _, metavar = setting.usage.partition(" ")
+    if setting.kind == "switch":
+        return click.option(f"{flag}/--no-{flag[2:]}", default=None, help=setting.help)
+    return _text(flag, metavar, setting.help, type=int if setting.kind == "number" else str)
 
 
 _OPTIONS: tuple[Callable[[Any], Any], ...] = (
@@ -53,7 +61,6 @@ _OPTIONS: tuple[Callable[[Any], Any], ...] = (
     _texts("--package", "NAME", "A Debian package for a generated Dockerfile."),
     _texts("--build-arg", "NAME=VALUE", "A plain value for an ARG instruction."),
     _texts("--build-secret", "ID[=SOURCE]", "For RUN --mount=type=secret. Default: from $ID."),
-    _text("--command", "LINE", "The web process, for any image."),
     _texts("--process", "NAME[=LINE]", "A worker. Default: its line in the Procfile."),
     _text("--release-command", "LINE", "Runs before each release, to migrate."),
     click.option(
@@ -79,14 +86,9 @@ _OPTIONS: tuple[Callable[[Any], Any], ...] = (
         help="SQLite files and uploads may go at each release.",
     ),
     _texts("--generate", "NAME", "A variable that gets a random value once."),
-    _text("--port", "N", "The app's port. Default: 8080.", type=click.IntRange(1, 65535)),
     _text("--replicas", "N", "Default: 1.", type=click.IntRange(0)),
-    _text("--cpu", "CORES", "Each Pod's limit, such as 500m."),
     _text("--memory", "SIZE", "Each Pod's limit, such as 512Mi."),
-    _text("--health-path", "PATH", "Probe this path, not only the port."),
-    click.option(
-        "--restricted/--no-restricted", default=None, help="Meet that level of Pod Security."
-    ),
+    *map(_run_option, RUN_SETTINGS),
     click.option("--expose", is_flag=True, help="Publish the app under the operator's domain."),
     _texts("--host", "HOST", "Publish the app under this host. The first is its address."),
     _text("--path", "PATH", "Publish only this path and what is below it."),

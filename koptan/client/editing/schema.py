@@ -43,6 +43,8 @@ def _faults(path: str, value: Any, schema: Obj) -> Iterator[tuple[str, str]]:
             yield path, complaint
     elif isinstance(value, int) and value > schema.get("maximum", value):
         yield path, f"must be at most {schema['maximum']}"
+    elif isinstance(value, int) and value < schema.get("minimum", value):
+        yield path, f"must be at least {schema['minimum']}"
 
 
 def _keys_fault(table: Obj, schema: Obj) -> str:

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from koptan.api.failure import Failure
 from koptan.api.reasons import HEALTHY, Reason
 from koptan.api.run import REHEARSAL, RELEASE, WEB
+from koptan.client.editing.run_settings import RUN_SETTINGS
 from koptan.client.sizes import format_bytes
 from koptan.client.state.chain import Chain
 from koptan.units import parse_quantity
@@ -31,6 +32,7 @@ def _reading(label: str, command: str, page: str) -> Advice:
 
 _BUILD, _RUN = "edit#build", "edit#run"
 _BY_FIELD = {
+    **{one.path: _setting(f"Change {one.noun}", one.usage, _RUN) for one in RUN_SETTINGS},
     "release.rehearse": _setting("Do not rehearse", "--no-rehearse", "processes"),
     "source.revision": _setting("Change the branch", "--revision BRANCH", "edit"),
     "source.secretRef": _setting("Change the repository's login", "{git_login}", "edit#login"),

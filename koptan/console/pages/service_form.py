@@ -11,6 +11,7 @@ from koptan.client.editing import saving, variables
 from koptan.client.editing.dotenv import parse_dotenv
 from koptan.client.editing.edits import ServiceEdit
 from koptan.client.editing.owners import sync_warnings
+from koptan.client.editing.run_settings import RUN_SETTINGS
 from koptan.client.first_deploy.remotes import app_name_of_image
 from koptan.console import editing, logins, service_fields
 from koptan.console.edits import text_at
@@ -25,6 +26,7 @@ _CHOICES: dict[str, Any] = {
     "stacks": get_args(Language),
     "forges": get_args(ReviewProvider),
     "lists": service_fields.LISTS,
+    "run_settings": RUN_SETTINGS,
 }
 _OTHER_HOST = (
     "the stored login is not sent to another host; give one for this repository,"

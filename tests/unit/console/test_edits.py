@@ -41,6 +41,8 @@ def patch_for(typed, **stored):
         ),
         ({MEMORY: "512"}, {"resources": {"limits": {"memory": "512Mi"}}}),
         ({MEMORY: ""}, {"resources": None}),
+        ({"resources.limits.cpu": "2"}, {"resources": {"limits": {"cpu": "2"}}}),
+        ({"pod.restricted": "No"}, {"pod": {"restricted": False}}),
         ({"expose.tls.clusterIssuer": ""}, {"expose": {"tls": None}}),
         ({"expose": "", "expose.host": "", "expose.tls.clusterIssuer": ""}, {"expose": None}),
         (
@@ -129,3 +131,10 @@ def test_a_bare_size_of_a_disk_is_in_gibibytes():
 )
 def test_a_token_stays_with_its_host(new, is_other):
     assert is_other_host("https://git.test/a", new) == is_other
+
+
+def test_a_switch_keeps_its_value_changes_or_goes_back_to_its_default():
+    stored = {"pod": {"restricted": False}}
+    assert patch_for({}, **stored) == {}
+    assert patch_for({"pod.restricted": "Yes"}, **stored) == {"pod": {"restricted": True}}
+    assert patch_for({"pod.restricted": ""}, **stored) == {"pod": None}

@@ -4,6 +4,7 @@ import pytest
 
 from koptan import console
 from koptan.api.journal import Event
+from koptan.client.editing.run_settings import RUN_SETTINGS
 from koptan.console.diffs import lines_of
 from koptan.console.form_words import LABELS, in_form_words
 from koptan.console.rendering import _bare, as_sentence, title_of
@@ -45,6 +46,7 @@ def test_a_message_names_a_field_as_its_form_does(message, shown):
 def test_each_label_is_on_a_form():
     forms = Path(console.__file__).with_name("templates") / "forms"
     text = "".join(path.read_text() for path in forms.iterdir())
+    text += "".join(f'"{setting.label}"' for setting in RUN_SETTINGS)
     assert [
         one for one in LABELS.values() if f'"{one}"' not in text and f">{one}<" not in text
     ] == []
