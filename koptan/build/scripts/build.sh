@@ -97,7 +97,7 @@ hand_over() {
 }
 
 push() {
-    describe_image "$(mktemp -d "$work/describe.XXXXXX")" >"$work/facts" &
+    describe_image "$(mktemp -d "$work/describe.XXXXXX")" "$TMPDIR/facts" >"$work/facts" &
     local describing=$! code=0
     if [[ -n ${KOPTAN_HANDOVER:-} ]]; then
         hand_over || code=$?

@@ -18,7 +18,7 @@ describe_files() {
     local folder=$1 user=${2%%:*} name id
     [[ -e $folder/sh ]] || echo "shell no"
     [[ -f $folder/passwd ]] || return 0
-    while IFS=: read -r name _ id _; do
+    while IFS=: read -r name _ id _ || [[ -n $name ]]; do
         if [[ $name == "$user" && $id =~ ^[0-9]{1,10}$ ]]; then
             echo "uid $id"
             break
@@ -48,10 +48,9 @@ describe_recipe() {
     echo "recipe $KOPTAN_RECIPE"
 }
 
-describe_image() {
+look_into_image() {
     local folder=$1 facts
     describe_recipe
-    describe_bases
     # shellcheck disable=SC2016  # a template of Go's
     local format='{{printf "%.100q" .OCIv1.Config.User}}
 architecture {{printf "%.20s" .OCIv1.Architecture}}
@@ -60,4 +59,22 @@ ports {{range $port, $_ := .OCIv1.Config.ExposedPorts}}{{printf "%.12q " $port}}
     facts=${facts//\"/}
     echo "user ${facts:0:400}"
     extract_files "$folder" && describe_files "$folder/files" "${facts%%$'\n'*}"
+}
+
+# Looking takes longer than the push. So the file $2 keeps the facts for the next build with this
+# recipe and these bases, unless the user has a name, whose number any step may change.
+describe_image() {
+    local folder=$1 memory=$2 bases inputs facts=''
+    bases=$(describe_bases)
+    inputs="inputs $HOSTTYPE $KOPTAN_RECIPE ${bases//$'\n'/ }"
+    [[ -z $bases ]] || echo "$bases"
+    [[ ! -f $memory ]] || facts=$(<"$memory")
+    if [[ -n $KOPTAN_RECIPE && $facts == *$'\n'"$inputs" ]]; then
+        echo "${facts%$'\n'*}"
+        return
+    fi
+    look_into_image "$folder" | tee "$folder/facts" || return
+    if grep -Eqx 'user [0-9:]*' "$folder/facts"; then
+        printf '%s\n' "$(<"$folder/facts")" "$inputs" >"$memory"
+    fi
 }

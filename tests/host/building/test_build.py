@@ -298,6 +298,17 @@ class TestCache:
         installed(self.DOCKERFILE + "RUN true\n", **options)
         assert not list(node.claim("cache").iterdir())
 
+    def test_what_an_image_says_of_itself_follows_the_dockerfile_and_a_named_user(
+        self, pipeline, commit
+    ):
+        def facts(user, number):
+            dockerfile = f"FROM busybox:1.37\nCOPY passwd /etc/\nUSER {user}\nEXPOSE 81\n"
+            spec = commit({"passwd": f"app:x:{number}:0::/:"})
+            return pipeline.run(pipeline.pod(dockerfile, build={"cacheVolume": {}}, **spec)).facts
+
+        assert facts("5", 1) == facts("5", 2) != facts("6", 3)
+        assert [facts("app", number).user for number in (7, 8)] == ["7", "8"]
+
     def test_a_volume_is_pruned_to_fit(self, node, installed):
         options = {"cache": False, "cacheVolume": {"size": "20Mi"}}
         dockerfile = self.DOCKERFILE + "RUN head -c 5000000 /dev/urandom > /big && chown 7 /big\n"
