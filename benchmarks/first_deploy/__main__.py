@@ -10,17 +10,17 @@ from pathlib import Path
 
 import click
 
-from benchmarks.first_deploy.images import stand_in
 from benchmarks.first_deploy.trial import Trial
 from benchmarks.first_deploy.visit import Failed
 from koptan.sandbox.registry import Registry
 from tests.support.building.buildah import Buildah
 from tests.support.building.projects import publisher
+from tests.support.stand_ins.online import stand_in
 
 REGISTRIES = (
     *("127.0.0.1", "pypi.org", "files.pythonhosted.org", "registry.npmjs.org", "deb.debian.org"),
     *("registry.yarnpkg.com", "proxy.golang.org", "sum.golang.org", "index.crates.io"),
-    *("static.crates.io", "repo.maven.apache.org", "repo1.maven.org"),
+    *("static.crates.io", "repo.maven.apache.org", "repo1.maven.org", "security.debian.org"),
 )
 # Nothing listens there, so a build that honours proxies reaches the registries alone.
 NOWHERE = "http://127.0.0.1:9"

@@ -1,41 +1,28 @@
-"""One app's first deploy: what `koptan deploy --yes` proposes, carried out with real parts."""
+"""One app's first deploy: what `koptan deploy --yes` proposes, and what it learns from the run."""
 
-import ctypes
 import json
-import re
-import secrets
-import socket
-import subprocess
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import mkdtemp
 
-import psutil
-
-from benchmarks.first_deploy.visit import HOST, Failed, Probe, Visitor
+from benchmarks.first_deploy.running import IMAGE, Running, memory_limit
+from benchmarks.first_deploy.visit import Failed, Probe
 from koptan import stacks
-from koptan.api.release import Resources
-from koptan.api.service import AppSpec
+from koptan.api.failure import Failure
+from koptan.api.reasons import Reason
+from koptan.api.service import ServiceSpec
+from koptan.cli.deploy.learning import MAX_CHANGES
 from koptan.client.editing.edits import ServiceEdit
-from koptan.client.first_deploy.proposal import propose
+from koptan.client.first_deploy.lessons import FirstRun, Lesson, lesson_of
+from koptan.client.first_deploy.proposal import needs_of, propose
+from koptan.controllers.service.discovery import ReadOptions
 from koptan.dockerfile import base_images
 from koptan.errors import Problem
-from koptan.release.data import random_value
-from koptan.release.variables import ADDRESS_FORMS
-from koptan.shell import ShellLine
-from koptan.stacks import kept
 from koptan.stacks.local import LocalTree
-from koptan.stacks.needs.detect import find_needs
-from koptan.units import parse_quantity
 from tests.support.building.buildah import Buildah
-from tests.support.building.container import Container
-from tests.support.building.database_server import DatabaseServer
 
-IMAGE = "localhost/app"
-NEW_NETWORK = 0x40000000  # CLONE_NEWNET
-START_SECONDS, RELEASE_SECONDS = 90, 120
+NAME = "shop"
 
 
 class Trial:
@@ -46,37 +33,49 @@ class Trial:
         self.buildah, self.publish = buildah, publish
         stated = folder.with_name(f"{folder.name}.json")
         self.probe = Probe(**json.loads(stated.read_text())) if stated.exists() else Probe()
-        self.peak = 0
-        self.env: dict[str, str] = {}
+        self.built: stacks.DockerfilePlan | None = None
         logs.mkdir(parents=True, exist_ok=True)
 
     def run(self) -> str:
-        self._plan()
-        self._build()
-        # A network namespace belongs to one thread, and to the processes that it starts.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(self._run_apart).result()
+        self._propose()
+        learned: list[str] = []
+        while True:
+            try:
+                return ", ".join([self._attempt(), *(f"learned {flags}" for flags in learned)])
+            except Failed as failed:
+                lesson = self._lesson(failed)
+                if not (lesson and lesson.edit and lesson.is_safe) or len(learned) == MAX_CHANGES:
+                    advice = f"; the deploy says: {lesson.cure}" if lesson else ""
+                    raise Failed(f"{failed}{advice}") from None
+                self.written = lesson.edit.applied_to(self.written)
+                learned.append(lesson.flags)
 
-    def _plan(self) -> None:
-        tree, options, edit = LocalTree(self.folder), stacks.Options(), ServiceEdit("shop")
+    def _propose(self) -> None:
+        edit = ServiceEdit(NAME)
         try:
-            self.plan = stacks.plan(tree, options)
+            self.proposal = propose(edit, needs_of(LocalTree(self.folder), {}))
         except Problem as problem:
             raise Failed(f"no plan: {problem.message}") from None
-        proposal = propose(edit, find_needs(tree, options, self.plan))
-        spec = proposal.accepted(edit).applied_to({})
-        (self.logs / "spec.json").write_text(json.dumps(spec, indent=2))
-        if unanswered := set(proposal.required) - self.probe.env.keys():
+        self.written = self.proposal.accepted(edit).applied_to({})
+        if unanswered := set(self.proposal.required) - self.probe.env.keys():
             raise Failed(f"the deploy asks for {', '.join(sorted(unanswered))}")
-        if unasked := self.probe.env.keys() - proposal.questions.keys():
+        if unasked := self.probe.env.keys() - self.proposal.questions.keys():
             raise Failed(f"the deploy does not ask for {', '.join(sorted(unasked))}")
-        for data in kept.lost(self.plan.local_data, spec):
-            raise Failed(f"the deploy stops: {kept.loss(data)}")
-        self.spec, self.engines, self.setup = (
-            AppSpec.model_validate(spec),
-            proposal.databases,
-            proposal.setup,
-        )
+        for loss in self.proposal.losses(edit):
+            raise Failed(f"the deploy stops: {loss}")
+
+    def _attempt(self) -> str:
+        (self.logs / "spec.json").write_text(json.dumps(self.written, indent=2))
+        source = {"source": {"repo": "https://git.example.org/shop.git"}}
+        self.spec = ServiceSpec.model_validate(self.written | source)
+        self.plan = stacks.plan(LocalTree(self.folder), ReadOptions.of(self.spec).options)
+        if self.plan != self.built:
+            self._build()
+        work = Path(mkdtemp(dir=self.work))
+        running = Running(self.spec, self.plan, self.proposal, self.probe, self.buildah)
+        # A network namespace belongs to one thread, and to the processes that it starts.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(running.apart, work, self.work.parent, self.logs).result()
 
     def _build(self) -> None:
         for image in base_images(self.plan.dockerfile, {}):
@@ -85,133 +84,29 @@ class Trial:
                 self.publish(name if ":" in name else f"{name}:latest")
             except KeyError:
                 raise Failed(f"not tried: there is no stand-in for {image}") from None
-        flags = []
+        values = {variable.name: variable.value for variable in self.spec.env}
+        flags = [f"--build-arg={name}={values[name]}" for name in self.plan.build_variables]
         for flag, text in (("file", self.plan.dockerfile), ("ignorefile", self.plan.dockerignore)):
             if text:
                 (self.logs / flag).write_text(text)
                 flags.append(f"--{flag}={(self.logs / flag).resolve()}")
         built = self.buildah.build(self.folder / self.plan.context_dir, IMAGE, *flags, check=False)
-        (self.logs / "build.log").write_text(built.stdout)
+        (log := self.logs / "build.log").write_text(built.stdout)
         if built.returncode:
-            raise Failed(f"the build fails; see {self.logs / 'build.log'}")
+            raise Failed("the build fails", Failure(reason=Reason.BUILD_FAILED), log)
+        self.built = self.plan
 
-    def _run_apart(self) -> str:
-        if ctypes.CDLL(None, use_errno=True).unshare(NEW_NETWORK):
-            raise OSError(ctypes.get_errno(), "cannot make a network namespace; run this as root")
-        _ip("link set lo up")
-        with ExitStack() as stack:
-            self._set_variables(stack)
-            commands = self.plan.commands
-            if self.spec.release:
-                self._run_once("release", self.spec.release.command or commands["release"])
-            workers = {
-                one.name: stack.enter_context(
-                    self._start(one.name, one.command or commands[one.name])
-                )
-                for one in self.spec.processes
-            }
-            said = self._visit() if self.spec.replicas else ["no web process"]
-            time.sleep(3 * bool(workers))
-            for name, worker in workers.items():
-                self._watch(name, worker)
-        return ", ".join([*said, *workers, f"{self.peak >> 20} MiB of {self._limit()}"])
-
-    def _set_variables(self, stack: ExitStack) -> None:
-        self.env = {"KOPTAN_HOST": HOST, "KOPTAN_HOSTS": HOST, "KOPTAN_URL": f"https://{HOST}"}
-        self.env["PORT"] = str(self.spec.port)
-        self.env |= {name: random_value(name) for name in self.spec.generated_secrets}
-        for number, use in enumerate(self.spec.databases):
-            parts = self._database(stack, self.engines[use.name], number)
-            form = ADDRESS_FORMS.get((self.engines[use.name], use.format), "{uri}")
-            self.env[use.variable or "DATABASE_URL"] = form.format(**parts)
-            self.env |= {name: parts[part] for name, part in use.variables.items()}
-        for variable in self.spec.env:
-            self.env[variable.name] = re.sub(
-                r"\$\$|\$\((\w+)\)",
-                lambda found: self.env.get(found[1], found[0]) if found[1] else "$",
-                variable.value or "",
-            )
-        self.env |= self.probe.env
-
-    def _database(self, stack: ExitStack, name: str, number: int) -> dict[str, str]:
-        """Koptan's own server, in a namespace that a cable joins to the app's."""
-        server = DatabaseServer(name, self.work / name, self.work.parent)
-        server.start(password := secrets.token_hex(12))
-        stack.callback(server.kill)
-        pid, host = server._process.pid, f"10.77.{number}.2"
-        _ip(f"link add db{number} type veth peer name app netns {pid}")
-        _ip(f"address add 10.77.{number}.1/24 dev db{number}", f"link set db{number} up")
-        _ip(f"address add {host}/24 dev app", "link set app up", beside=pid)
-        engine = server.engine
-        parts = {"host": host, "port": str(engine.port), "password": password}
-        parts |= {"username": engine.username, "database": engine.database}
-        uri = "{scheme}://{username}:{password}@{host}:{port}/{database}"
-        return parts | {"uri": uri.format(scheme=engine.scheme, **parts)}
-
-    def _start(self, name: str, line: str) -> Container:
-        log = self.logs.resolve() / f"{name}.log"
-        log.unlink(missing_ok=True)
-        volumes = {one.mount_path: self.work / f"volume-{one.name}" for one in self.spec.volumes}
-        argv = ShellLine(line).argv() if line else None
-        return Container(self.buildah, IMAGE, log, self.env, argv, volumes, self.spec.port)
-
-    def _run_once(self, name: str, line: str) -> None:
-        deadline = time.monotonic() + RELEASE_SECONDS
-        with self._start(name, line) as job:
-            while job.process.poll() is None and time.monotonic() < deadline:
-                self._measure(name, job)
-                time.sleep(0.1)
-            if job.process.poll() != 0:
-                raise Failed(f"the {name} command fails; see {job.log}")
-
-    def _visit(self) -> list[str]:
-        visitor, probe = Visitor(self.spec.port), self.probe
-        with self._start("web", self.spec.command) as web:
-            self._await_port(web)
-            if self.setup:
-                self._run_once("setup", self.setup.command)
-            if self.spec.health_check:
-                visitor.look(self.spec.health_check.path)
-            said = ["page", f"{visitor.look(probe.page)} assets"]
-            said.append("a write" if visitor.write(probe) else "nothing to write to")
-            self._watch("web", web)
-        if probe.read:
-            with self._start("web-again", self.spec.command) as web:
-                self._await_port(web)
-                visitor.read(probe.read, "in a new container")
-            said.append("kept by a new container")
-        return said
-
-    def _await_port(self, web: Container) -> None:
-        deadline = time.monotonic() + START_SECONDS
-        while time.monotonic() < deadline:
-            self._watch("web", web)
-            with suppress(OSError), socket.create_connection(("127.0.0.2", self.spec.port), 1):
-                return
-            time.sleep(0.2)
-        raise Failed(f"nothing listens on port {self.spec.port}; see {web.log}")
-
-    def _watch(self, name: str, container: Container) -> None:
-        if container.process.poll() is not None:
-            raise Failed(f"{name} exits with {container.process.returncode}; see {container.log}")
-        self._measure(name, container)
-
-    def _measure(self, name: str, container: Container) -> None:
-        """Memory that no file backs, which is what a limit can't reclaim."""
-        used = 0
-        with suppress(psutil.Error, OSError):
-            for process in psutil.Process(container.process.pid).children(recursive=True):
-                status = Path(f"/proc/{process.pid}/status").read_text()
-                used += sum(map(int, re.findall(r"RssAnon:\s*(\d+)", status))) << 10
-        self.peak = max(self.peak, used)
-        if used > parse_quantity(self._limit()):
-            raise Failed(f"{name} uses {used >> 20} MiB, over its limit of {self._limit()}")
-
-    def _limit(self) -> str:
-        limits = self.spec.resources and self.spec.resources.limits
-        return str((limits and limits.memory) or Resources().memory_limit)
-
-
-def _ip(*commands: str, beside: int = 0) -> None:
-    enter = ["nsenter", f"--target={beside}", "--net"] if beside else []
-    subprocess.run([*enter, "ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
+    def _lesson(self, failed: Failed) -> Lesson | None:
+        if not (failed.failure and failed.log):
+            return None
+        run = FirstRun(
+            NAME,
+            self.spec,
+            failed.failure,
+            failed.log.read_text(errors="replace"),
+            memory=memory_limit(self.spec),
+            is_generated=self.plan.source == "template",
+            engines=self.proposal.databases,
+            samples=self.proposal.samples,
+        )
+        return lesson_of(run)

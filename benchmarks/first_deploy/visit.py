@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
+from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import httpx
+
+from koptan.api.failure import Failure
 
 HOST = "shop.example.org"
 MARK = "koptantrial"
@@ -14,7 +17,11 @@ MAX_ASSETS = 30
 
 
 class Failed(Exception):
-    """Why an app does not work."""
+    """Why an app does not work; with `failure`, as a Service's status would say it."""
+
+    def __init__(self, what: str, failure: Failure | None = None, log: Path | None = None) -> None:
+        super().__init__(f"{what}; see {log}" if log else what)
+        self.failure, self.log = failure, log
 
 
 @dataclass(frozen=True)
