@@ -3,12 +3,14 @@
 Every way starts from the commit's SHA, and ends when the registry has the image.
 """
 
+import io
 import os
 import shutil
 import statistics
 import tempfile
 import time
 import uuid
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -25,6 +27,7 @@ from koptan.network import Network
 from koptan.sandbox import standins, tools
 from koptan.sandbox.access import direct_environment
 from koptan.sandbox.gitserver import GitServer
+from koptan.sandbox.images import StandInImage
 from koptan.sandbox.process import run
 from koptan.sandbox.registry import Registry
 from koptan.sandbox.repositories import git_environment, read_folder
@@ -34,7 +37,7 @@ from tests.support.building.fast_builds import by_buildah, by_fast_path
 from tests.support.building.images import MANIFEST, OCI_MANIFEST, RemoteImage
 from tests.support.building.pipeline import Pipeline
 from tests.support.building.pods import Node
-from tests.support.stand_ins.toolchains import stand_in
+from tests.support.stand_ins import online, toolchains
 
 APPS = Path(__file__).with_name("apps")
 # Small ones, for one more dependency in each round.
@@ -58,6 +61,7 @@ class App:
     name: str
     source_file: str  # the one that a commit changes; it holds "open"
     built_file: str  # where that ends up in the image, as a pattern
+    stand_in: Callable[[str], StandInImage] = toolchains.stand_in
 
 
 DJANGO = App("python", "shop/urls.py", "app/shop/urls.py")
@@ -66,6 +70,10 @@ EXPRESS = App("node", "server.js", "app/server.js")
 GO = App("go", "main.go", "app/bin/*")
 VITE = App("vite", "src/main.jsx", "srv/site/assets/*.js")
 OWN = App("own", "src/server.ts", "app/server.js")
+NEXT = App("next", "app/page.js", "app/.next/server/app/index.html")
+GO_MODULES = App("chi", "main.go", "app/bin/*", online.stand_in)
+SPRING = App("spring", "src/main/java/shop/Shop.java", "app/app.jar", online.stand_in)
+RUST = App("axum", "src/main.rs", "app/target/release/shop", online.stand_in)
 
 
 class Contest:
@@ -79,7 +87,7 @@ class Contest:
         self.plan = plan(LocalTree(self._source), Options())
         self.bases = base_images(self.plan.dockerfile, {})
         for base in self.bases:
-            stand_in(base).push(registry, base)
+            app.stand_in(base).push(registry, base)
         self._text = (self._source / app.source_file).read_text()
         self._added = 0
         self.repository = git.create(app.name, read_folder(self._source))
@@ -124,7 +132,7 @@ class Contest:
         repo = build(sha)
         elapsed = time.perf_counter() - started
         image = RemoteImage(self.registry, repo, sha[:12], f"{MANIFEST}, {OCI_MANIFEST}")
-        assert expected.word.encode() in image.match(expected.file), build.__name__
+        assert expected.word.encode() in _unzipped(image.match(expected.file)), build.__name__
         for leftover in (self.folder / "plain", *(self.folder / "node").glob("tmp*")):
             shutil.rmtree(leftover, ignore_errors=True)
         return elapsed
@@ -205,6 +213,13 @@ class Contest:
         env = {**os.environ, "PATH": f"{programs}:{os.environ['PATH']}"}
         command = [programs / "npm", "install", "--package-lock-only", "--no-audit", *packages]
         run(command, cwd=self._source, env=env)
+
+
+def _unzipped(content: bytes) -> bytes:
+    if not content.startswith(b"PK"):
+        return content
+    with zipfile.ZipFile(io.BytesIO(content)) as jar:
+        return b"".join(map(jar.read, jar.namelist()))
 
 
 @contextmanager

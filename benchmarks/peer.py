@@ -7,7 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.buildkit import buildkit
-from benchmarks.contest import DJANGO, FLASK, GO, OWN, VITE, App, Change, Contest, contest
+from benchmarks.contest import (
+    DJANGO,
+    FLASK,
+    GO,
+    GO_MODULES,
+    NEXT,
+    OWN,
+    RUST,
+    SPRING,
+    VITE,
+    App,
+    Change,
+    Contest,
+    contest,
+)
 
 # An app, and the kinds of commit that it gets.
 ROWS: dict[App, dict[str, Change]] = {
@@ -16,6 +30,10 @@ ROWS: dict[App, dict[str, Change]] = {
     GO: {"go source": Contest.change_source},
     VITE: {"vite source": Contest.change_source, "npm dependency": Contest.add_dependency},
     OWN: {"own multi-stage source": Contest.change_source},
+    GO_MODULES: {"go source with modules": Contest.change_source},
+    NEXT: {"next source": Contest.change_source},
+    SPRING: {"spring source": Contest.change_source},
+    RUST: {"rust source": Contest.change_source},
 }
 
 
