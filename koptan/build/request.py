@@ -54,6 +54,10 @@ class WantedBuild:
         return f"{self.repository}:{self.revision[:12]}"
 
     @property
+    def has_generated_dockerfile(self) -> bool:
+        return self.language not in ("", "dockerfile")
+
+    @property
     def labels(self) -> dict[str, str]:
         about = self.commit.model_dump() | {"commands": self.commands}
         labels = Artifact(revision=self.revision, image=self.image, **about).labels()

@@ -23,23 +23,26 @@ class StoredImage:
     def working_dir(self) -> str:
         return str(self.config["config"].get("WorkingDir") or "/")
 
-    def copied_layers(self, count: int) -> list[Obj]:
-        """The descriptors of the top layers, if the history shows that a COPY made each."""
+    def top_layers(self, copies: int, runs: int = 0) -> list[Obj]:
+        """Their descriptors, if the history shows so many COPY steps, and then RUN steps."""
+        count = copies + runs
         if not count:
             return []
         layers, steps = self.manifest["layers"], self._steps_with_layers()[-count:]
-        is_whole = len(layers) == len(self.config["rootfs"]["diff_ids"]) >= count == len(steps)
-        if not (is_whole and all("#(nop) COPY " in step["created_by"] for step in steps)):
+        is_whole = len(layers) == len(self.config["rootfs"]["diff_ids"]) >= count
+        are_copies = ["#(nop) COPY " in step["created_by"] for step in steps]
+        if not is_whole or are_copies != [True] * copies + [False] * runs:
             raise NeedsFullBuild(
                 "the earlier image's top layers are not those of the last COPY steps"
             )
-        if not all(layer["mediaType"].endswith("gzip") for layer in layers[-count:]):
+        top = list(layers[-count:])
+        if not all(layer["mediaType"].endswith("gzip") for layer in top):
             raise NeedsFullBuild("the earlier image is not compressed by gzip")
-        if sum(layer["size"] for layer in layers[-count:]) > MAX_LAYER_BYTES:
+        if sum(layer["size"] for layer in top[:copies]) > MAX_LAYER_BYTES:
             raise NeedsFullBuild(
                 f"the copied files take over {MAX_LAYER_BYTES >> 20} MiB, compressed"
             )
-        return list(layers[-count:])
+        return top
 
     def replace_layer(self, from_top: int, layer: Layer, created: str) -> None:
         """`from_top` is 1 for the top layer."""

@@ -10,6 +10,7 @@ import io
 import posixpath
 import tarfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,21 +95,32 @@ def _header(
     return header
 
 
+def file_in(start: bytes, path: str) -> bytes | None:
+    """A file's content, if the start of a layer has all of it."""
+    with suppress(zlib.error, tarfile.TarError), _opened(start) as layer:
+        for member in layer:
+            if member.isfile() and posixpath.join("/", member.name) == path:
+                content = layer.extractfile(member)
+                return content.read() if content else None
+    return None
+
+
 def _first_members(start: bytes) -> list[tarfile.TarInfo]:
     """The leading folders, and then the first entry that is none."""
     members = []
-    try:
-        plain = zlib.decompressobj(wbits=31).decompress(start, _UNPACKED_START_BYTES)
-        with tarfile.open(fileobj=io.BytesIO(plain), mode="r|", encoding="utf-8") as layer:
-            for member in layer:
-                is_deletion = posixpath.basename(member.name).startswith(".wh.")
-                if member.name.strip("./") and not is_deletion:
-                    members.append(member)
-                    if not member.isdir():
-                        return members
-    except (zlib.error, tarfile.TarError):
-        pass
+    with suppress(zlib.error, tarfile.TarError), _opened(start) as layer:
+        for member in layer:
+            is_deletion = posixpath.basename(member.name).startswith(".wh.")
+            if member.name.strip("./") and not is_deletion:
+                members.append(member)
+                if not member.isdir():
+                    return members
     raise NeedsFullBuild("the earlier image's layer begins with no file")
+
+
+def _opened(start: bytes) -> tarfile.TarFile:
+    plain = zlib.decompressobj(wbits=31).decompress(start, _UNPACKED_START_BYTES)
+    return tarfile.open(fileobj=io.BytesIO(plain), mode="r|", encoding="utf-8")
 
 
 class _Hashing(io.BytesIO):

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from koptan.build.fast.later_steps import LaterStep, later_step
 from koptan.build.fast.needs_full_build import NeedsFullBuild
 from koptan.dockerfile import WHOLE_CONTEXT, Instruction, Used, in_context
 
@@ -24,6 +25,9 @@ class CopyInstruction(NamedTuple):
     mode: int | None
 
 
+_COPY_OF_ALL = CopyInstruction([WHOLE_CONTEXT], ".", None)
+
+
 class Read(NamedTuple):
     """Files of the context that an earlier step depends on."""
 
@@ -34,11 +38,15 @@ class Read(NamedTuple):
 class Layout(NamedTuple):
     copies: list[CopyInstruction]  # each made one of the image's top layers; there may be none
     reads: list[Read]
+    later: tuple[LaterStep, ...] = ()  # their layers lie on those of the copies
 
 
-def layout_of(used: Used) -> Layout:
+def layout_of(used: Used, is_generated: bool = False) -> Layout:
+    """What a step says of its reads counts only where nobody can have edited it."""
     *earlier_stages, last_stage = used.stages
     earlier = list(last_stage.instructions)
+    later = _later_steps(earlier) if is_generated else []
+    earlier = [instruction for instruction in earlier if not (later and later_step(instruction))]
     copies: list[CopyInstruction] = []
     while earlier:
         copy = _plain_copy(earlier[-1])
@@ -51,7 +59,18 @@ def layout_of(used: Used) -> Layout:
     reads = [read for instruction in earlier for read in _reads(instruction)]
     if len(reads) + sum(len(copy.sources) for copy in copies) > _MOST_SOURCES:
         raise NeedsFullBuild(f"the Dockerfile names over {_MOST_SOURCES} sources")
-    return Layout(copies, reads)
+    return Layout(copies, reads, tuple(later))
+
+
+def _later_steps(instructions: list[Instruction]) -> list[LaterStep]:
+    """None, unless all that follow a `COPY . .` say what they read."""
+    steps: list[LaterStep] = []
+    for instruction in reversed(instructions):
+        if step := later_step(instruction):
+            steps.insert(0, step)
+        elif instruction.keyword not in _SETTINGS:
+            return steps if _plain_copy(instruction) == _COPY_OF_ALL else []
+    return []
 
 
 def _plain_copy(instruction: Instruction) -> CopyInstruction | None:

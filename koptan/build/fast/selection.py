@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from koptan.build.fast.ignore import IgnoreRules
+from koptan.build.fast.later_steps import check_later_steps
 from koptan.build.fast.layout import CopyInstruction, Layout
 from koptan.build.fast.needs_full_build import NeedsFullBuild
 from koptan.dockerfile import WHOLE_CONTEXT
@@ -42,10 +43,17 @@ def check_attributes(text: str) -> None:
         raise NeedsFullBuild(".gitattributes converts files as they are checked out")
 
 
-def select(layout: Layout, commit: ChangedContext, working_dir: str) -> dict[int, Selection]:
-    """For each of the layout's copies that the commit changes, by its place among them."""
+def select(
+    layout: Layout, commit: ChangedContext, working_dir: str, listed: Collection[str] | None = None
+) -> dict[int, Selection]:
+    """For each of the layout's copies that the commit changes, by its place among them.
+
+    `listed` are the files that a later step says it has read.
+    """
     _check_names(commit)
     _check_earlier_steps(layout, commit)
+    copied = {path: how for path, how in commit.changes.items() if not commit.rules.excludes(path)}
+    check_later_steps(layout.later, copied, commit.entries, working_dir, listed)
     targets = [destination_of(copy, working_dir) for copy in layout.copies]
     selections = {}
     for place, copy in enumerate(layout.copies):

@@ -1,6 +1,8 @@
 """One build on the fast path: reads git and the registry, and uploads the new image."""
 
 import asyncio
+import os
+import posixpath
 import time
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +12,8 @@ from typing import Any
 
 from koptan.api.ci import BuiltImage, Pushed
 from koptan.build import bases
+from koptan.build.fast import later_steps, selection
 from koptan.build.fast import layer as layers
-from koptan.build.fast import selection
 from koptan.build.fast.ignore import IgnoreRules
 from koptan.build.fast.image import StoredImage, digest_of
 from koptan.build.fast.layout import Layout, layout_of
@@ -76,7 +78,8 @@ class FastBuild:
         needed = used(self._parts.stages, build.options.args, build.options.target)
         if not needed.stages:
             raise NeedsFullBuild("the Dockerfile has no such stage")
-        layout = None if build.revision == self._origin.revision else layout_of(needed)
+        is_same_commit = build.revision == self._origin.revision
+        layout = None if is_same_commit else layout_of(needed, build.has_generated_dockerfile)
         image, _ = await _together(self._read_image(), self._check_bases(needed))
         new_layers = await self._replace_layers(image, layout, scratch, now) if layout else []
         image.relabel(build.labels, timestamp(now))
@@ -106,12 +109,15 @@ class FastBuild:
         self, image: StoredImage, layout: Layout, scratch: Path, now: int
     ) -> list[layers.Layer]:
         build, context = self._build, scratch / "context.tar"
-        old_layers = image.copied_layers(len(layout.copies))
+        old_layers = image.top_layers(len(layout.copies), len(layout.later))
         if build.source.submodules:
             raise NeedsFullBuild("submodules are checked out")
+        listed = await self._listed_reads(layout, old_layers, image.working_dir)
         remote = Remote.of(build.ci.namespace, build.source)
         async with self._hosts.git(remote, build.ci.namespace) as git:
-            chosen = await asyncio.to_thread(self._select, git, layout, image.working_dir, context)
+            chosen = await asyncio.to_thread(
+                self._select, git, layout, image.working_dir, listed, context
+            )
         new_layers = []
         for index, files in chosen.items():
             copy, file = layout.copies[index], scratch / f"{index}.tar.gz"
@@ -121,11 +127,21 @@ class FastBuild:
             arguments = (context, files, place, copy.mode, now, file)
             packing = _PACKERS.submit(layers.write_layer, *arguments)
             new_layers.append(await asyncio.wrap_future(packing))
-            image.replace_layer(len(layout.copies) - index, new_layers[-1], timestamp(now))
+            image.replace_layer(len(old_layers) - index, new_layers[-1], timestamp(now))
         return new_layers
 
+    async def _listed_reads(
+        self, layout: Layout, top_layers: list[Obj], working_dir: str
+    ) -> set[str] | None:
+        for step, layer in zip(layout.later, top_layers[len(layout.copies) :], strict=True):
+            if step.writes_list:
+                path = posixpath.join(working_dir, later_steps.LIST)
+                found = layers.file_in(await self._start_of(layer), path)
+                return None if found is None else set(os.fsdecode(found).split("\0"))
+        return None
+
     def _select(
-        self, git: Git, layout: Layout, working_dir: str, context: Path
+        self, git: Git, layout: Layout, working_dir: str, listed: set[str] | None, context: Path
     ) -> dict[int, selection.Selection]:
         """Blocks. If anything is selected, the commit's files are in the tar file `context`."""
         build = self._build
@@ -134,7 +150,7 @@ class FastBuild:
         selection.check_attributes(contents.attributes())
         rules = IgnoreRules(self._parts.dockerignore or _own_ignore_rules(contents, changes))
         commit = selection.ChangedContext(contents.entries, changes, not build.context_dir, rules)
-        chosen = selection.select(layout, commit, working_dir)
+        chosen = selection.select(layout, commit, working_dir, listed)
         if chosen:
             contents.archive(context)
         return chosen
