@@ -177,7 +177,7 @@ def _stack_without_manifest(app: AppFolder) -> Stack:
     for stack in STACKS.values() if are_pages else ():
         if name := app.folder.first(*stack.lone_sources):
             app.found("language", stack.name, app.folder.at(name))
-            app.notes.append(f"there is no manifest beside {name}, so no packages are named")
+            app.notes.append(f"there is no manifest beside {name}; add one that lists its packages")
             return stack
     raise _nothing_found(app.folder, below)
 

@@ -173,3 +173,24 @@ def test_collecting_keeps_the_entries_of_a_committed_manifest(project):
 def test_php_takes_its_user_ini(project):
     page = "<?php echo ini_get('upload_max_filesize');"
     project.write({"index.php": page, ".user.ini": "upload_max_filesize = 9M\r\n"}).serves("9M")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "requirements.txt": "flask",
+            "Procfile": "web: python app.py",
+            "app.py": "import flask, os\napp = flask.Flask('a')\napp.get('/')(lambda: 'open')\n"
+            "app.run(port=int(os.environ['PORT']))",
+        },
+        {
+            "package.json": {"dependencies": {"fastify": "5"}},
+            "server.js": "require('fastify')().get('/', async () => 'open')"
+            ".listen({ port: process.env.PORT });",
+        },
+    ],
+    ids=["flask", "fastify"],
+)
+def test_a_server_that_asks_for_localhost_is_reached_from_outside(project, files):
+    project.write(files).serves("open")

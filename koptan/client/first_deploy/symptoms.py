@@ -30,6 +30,7 @@ _LACKS_A_VARIABLE = re.compile(
     "|".join(
         (
             rf"(?:KeyError: |key not found: |resolve placeholder ){_NAME}",
+            rf"(?:must have required property|required key|Configuration key) {_NAME}",
             rf"Set the {_NAME} {_VARIABLE}",
             rf"{_NAME} not found\. Declare it",
             rf"(?i:missing|could not fetch|undefined) (?:required )?{_VARIABLE}:? {_NAME}",

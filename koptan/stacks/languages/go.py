@@ -7,7 +7,8 @@ import shlex
 from koptan.stacks.command import Command
 from koptan.stacks.folder import Folder, common_root
 from koptan.stacks.languages.node.assets import note_unbuilt
-from koptan.stacks.stack import AppFolder, Recipe, Stack, ambiguous, launchers, missing
+from koptan.stacks.model import Note
+from koptan.stacks.stack import AppFolder, Recipe, Stack, ambiguous, launchers, listed, missing
 from koptan.stacks.versions import Runtime, Wish, version_file
 
 GO = Runtime("Go", "1.24", tuple(f"1.{minor}" for minor in range(21, 28)))
@@ -19,6 +20,8 @@ FRAMEWORKS = {
 }
 SIDE_FOLDERS = {"example", "examples", "tools", "scripts", "hack", "docs"}
 MAX_DEPTH = 8
+# Among several commands, these are what people call the one that serves.
+SERVER_NAMES = ("server", "web", "api", "app", "serve", "http")
 COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 
 
@@ -153,6 +156,12 @@ def _main_package(app: AppFolder, given: Command | None) -> Folder:
     named = [folder for folder in mains if given and given.mentions(folder.name)]
     if len(named) == 1:
         return named[0]
+    servers = [folder for folder in mains if folder.name in SERVER_NAMES]
+    if len(servers) == 1 and mains[0] != here:
+        others = listed(folder for folder in mains if folder != servers[0])
+        note = f"{servers[0]} is built, and not {others}; for another, set build.contextDir to it"
+        app.notes.append(Note(note, "build.contextDir"))
+        return servers[0]
     if len(mains) > 1 and mains[0] != here:
         cure = "set build.contextDir to one of them, or build.startCommand to its name"
         raise ambiguous("main packages", mains, cure, "build.contextDir")

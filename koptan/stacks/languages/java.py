@@ -112,6 +112,7 @@ def detect(app: AppFolder) -> Recipe:
             "home": app.folder.inside(root),
             "task": "stage" if stage else "installDist" if installs else "assemble",
             "layout": layout,
+            "is_spring": framework == "spring-boot",
             "launchers": launchers(app.folder, given),
         },
     )

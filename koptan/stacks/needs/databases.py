@@ -230,6 +230,9 @@ def find(needs: Needs, project: AppSource) -> None:
     for engine, drivers in DRIVERS.items():
         source = project.package(*(name for name in drivers if name not in unused))
         source = source or _chosen_in_settings(project, engine)
+        if has_sqlite and engine in SQL and not source:
+            # Another platform's file may name a server that the app has lost its driver for.
+            needs.databases.pop(engine, None)
         # A driver that no setting chooses is only installed.
         is_unused = engine == "postgres" and has_sqlite and not _may_reach_a_server(project)
         # An app with two drivers for SQL runs on either.
@@ -351,7 +354,8 @@ def _chosen_in_settings(project: AppSource, engine: Engine) -> str:
 def _connection(project: AppSource, engine: Engine, source: str, stated: str) -> NeededDatabase:
     prefixed = [n for n, one in project.declared.items() if one.own_name in URL_VARIABLES[engine]]
     prisma = project.search(PRISMA_ADDRESS) if engine in SQL else None
-    read = prisma.value if prisma else project.first_read(*URL_VARIABLES[engine], *prefixed)
+    shown = [name for name in project.read_with_sample(*SCHEMES[engine]) if "TEST" not in name]
+    read = prisma.value if prisma else project.first_read(*URL_VARIABLES[engine], *prefixed, *shown)
     # A framework reads the same variables for either SQL server.
     kind = "postgres" if engine in SQL else engine
     convention = next(

@@ -8,7 +8,7 @@ from koptan.shell import ShellLine
 from koptan.stacks import heroku_shell, listen
 from koptan.stacks.command import Command
 from koptan.stacks.folder import Folder
-from koptan.stacks.model import DockerfilePlan, Options
+from koptan.stacks.model import DockerfilePlan, Options, field_of
 from koptan.stacks.needs import (
     databases,
     dockerfile,
@@ -82,7 +82,8 @@ def find_needs(tree: Tree, options: Options, plan: DockerfilePlan) -> Needs:
         _run_as_on_heroku(needs, plan.profiles)
     supplied = needs.supplied
     needs.questions = {n: asked for n, asked in needs.questions.items() if n not in supplied}
-    needs.warnings = list(dict.fromkeys(needs.warnings))
+    moot = "command" if needs.web else None
+    needs.warnings = [one for one in dict.fromkeys(needs.warnings) if field_of(one) != moot]
     return needs
 
 

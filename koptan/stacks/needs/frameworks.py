@@ -43,7 +43,14 @@ MIGRATIONS = (
 )
 # A script of package.json counts if it runs one of the app's own files with node.
 MIGRATION_SCRIPTS = ("migrate:deploy", "db:migrate", "migrate")
-
+# Flask-SQLAlchemy's tables, where only a script or a command of the app makes them. It adds those
+# that are missing, and changes none.
+MAKES_TABLES = (
+    "from gunicorn.util import import_app; app = import_app({target!r});"
+    " app.app_context().push(); db = app.extensions['sqlalchemy'];"
+    " getattr(db, 'db', db).create_all()"
+)
+GUNICORN_TARGET = re.compile(r"\bgunicorn\b.* (\w[\w.]*:\w+(?:\(\))?)")
 
 # package: (the variable that the framework itself reads, the form that it wants)
 FRAMEWORK_KEYS: dict[str, tuple[str, SecretFormat]] = {
@@ -122,6 +129,10 @@ def _migration(project: AppSource) -> Line | None:
         source = project.package(migration.package)
         if source and project.folder.present(migration.sign):
             return Line(migration.command, source, is_inferred=True)
+    source = project.package("python:flask-sqlalchemy")
+    if source and (served := GUNICORN_TARGET.search(project.commands.replace("'", " "))):
+        script = MAKES_TABLES.format(target=served[1])
+        return Line(f'python -c "{script}"', source, is_inferred=True)
     if not any(name.startswith("node:") for name in project.packages):
         return None
     manifest = project.folder.json("package.json")

@@ -72,7 +72,7 @@ def _shipped(pom: str) -> str:
 def _python(folder: Folder) -> tuple[str, Iterable[str]]:
     found = dependencies(folder, folder.toml("pyproject.toml"))
     extras = [f"{name}[{extra}]" for name, wanted in found.extras.items() for extra in wanted]
-    return found.source, [*found.extras, *extras]
+    return found.source or "the imports", [*found.extras, *extras]
 
 
 def _node(folder: Folder) -> tuple[str, Iterable[str]]:

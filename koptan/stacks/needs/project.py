@@ -11,7 +11,13 @@ from koptan.stacks.manifest import PackageManifest
 from koptan.stacks.needs.code import server_code
 from koptan.stacks.needs.model import Found
 from koptan.stacks.needs.packages import packages_in
-from koptan.stacks.needs.samples import Sample, compose_services, environment_of, examples_in
+from koptan.stacks.needs.samples import (
+    Sample,
+    compose_services,
+    environment_of,
+    examples_in,
+    samples_in,
+)
 from koptan.stacks.needs.schemas import Declared, declared_in
 from koptan.tree import LinkLeavesTree
 
@@ -153,6 +159,15 @@ class AppSource:
         composed = (s for one in self.compose_services for s in environment_of(one))
         in_docker = examples_in(self.folder / "docker")
         return [*self.examples.values(), *in_docker, *composed, *self.defaults]
+
+    def read_with_sample(self, *schemes: str) -> list[str]:
+        """The variables that the settings read, and for which an address like this is shown."""
+        return [
+            sample.name
+            for sample in (*self.samples, *samples_in(self.folder, ".env"))
+            if sample.value.startswith(schemes) and "://" in sample.value
+            if self.variables.get(sample.name) in self.settings
+        ]
 
     @cached_property
     def variables(self) -> dict[str, str]:

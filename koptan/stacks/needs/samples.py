@@ -32,7 +32,10 @@ class Sample:
 
 def examples_in(folder: Folder) -> list[Sample]:
     names = sorted(filter(EXAMPLE_FILE.fullmatch, folder.files("")), key=len)
-    name = folder.first(".env.example", *names)
+    return samples_in(folder, folder.first(".env.example", *names))
+
+
+def samples_in(folder: Folder, name: str) -> list[Sample]:
     found, comment = [], ""
     for line in parse_stream(io.StringIO(_text(folder, name))):
         stated = line.original.string

@@ -1,4 +1,4 @@
-"""Variables that a schema declares: pydantic-settings, and Zod, Joi or envalid over process.env."""
+"""Variables that a schema declares: pydantic-settings, and Zod, Joi and the like in Node."""
 
 import re
 from collections.abc import Iterator
@@ -10,10 +10,11 @@ PREFIX = re.compile(r"""env_prefix *= *["'](\w*)""")
 DELIMITER = re.compile(r"""env_nested_delimiter *= *["'](\w+)""")
 ALIAS = re.compile(r"""\b(?:validation_alias|alias|env) *= *["'](\w+)""")
 JS_FIELD = re.compile(
-    r"^[ \t]*([A-Z][A-Z0-9_]{1,99}): *((?:z|Joi|joi|yup)\b|(?:str|num|bool|port|url)\()"
+    r"^[ \t]*([A-Z][A-Z0-9_]{1,99}): *((?:z|Joi|joi|yup|Env\.schema)\b|(?:str|num|bool|port|url)\()"
     r"(.*(?:\n[ \t]*\..*){0,10})",
     re.MULTILINE,
 )
+JSON_SCHEMA_FIELD = re.compile(r"^[ \t]*([A-Z][A-Z0-9_]{1,99}): *\{([^{}]{0,500})", re.MULTILINE)
 MAX_DEPTH, MAX_FIELDS = 3, 500
 
 
@@ -29,11 +30,20 @@ class Declared:
 def declared_in(text: str) -> Iterator[Declared]:
     if "BaseSettings" in text:
         yield from _of_pydantic(text)
-    elif re.search(r"process\.env\b(?!\.)|createEnv\(|validationSchema", text):
+    elif re.search(r"@fastify/env|env-schema", text):
+        yield from _of_json_schema(text)
+    elif re.search(r"process\.env\b(?!\.)|createEnv\(|validationSchema|Env\.create", text):
         for name, library, rest in JS_FIELD.findall(text):
             is_optional = re.search(r"[dD]efault|optional|nullish|\.catch\(", rest)
             is_lax = library in ("Joi", "joi", "yup") and "required" not in rest
             yield Declared(name, not is_optional and not is_lax, own_name=name)
+
+
+def _of_json_schema(text: str) -> Iterator[Declared]:
+    required = re.search(r"required: *\[([^\]]{0,5000})", text)
+    for name, rules in JSON_SCHEMA_FIELD.findall(text):
+        is_listed = bool(required and re.search(rf"\b{name}\b", required[1]))
+        yield Declared(name, is_listed and "default" not in rules, own_name=name)
 
 
 def _of_pydantic(text: str) -> Iterator[Declared]:

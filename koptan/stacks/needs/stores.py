@@ -44,6 +44,14 @@ STORES = (
         r"""(?=f?["']sqlite[\w+]*:(?://)?(?:/["'] *[+%]|/?[\w./{]*[\w{]))""",
         is_setting=True,
     ),
+    # The scheme is in a variable, as it has another slash on Windows.
+    LocalStore(
+        SQLITE,
+        ".py",
+        r"""DATABASE_UR[IL]["'\]]* *= *[a-z_]+ *\+ *""",
+        beside=r"""\w *= *["']sqlite:/+["']""",
+        is_setting=True,
+    ),
     LocalStore(
         SQLITE, ".py", r"\b(?:sqlite3|aiosqlite|apsw)\.[cC]onnect(?:ion)?\(\s*(?:database=)?"
     ),

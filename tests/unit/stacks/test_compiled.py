@@ -33,9 +33,15 @@ def test_go_finds_the_one_main_package():
     assert "package main" in refusal(library)
 
 
-def test_two_go_commands_are_listed_and_either_field_settles_it():
-    message = refusal(GO)
-    assert "cmd/api, cmd/worker" in message and "build.contextDir" in message
+def test_the_one_go_command_that_is_named_like_a_server_is_built_and_the_rest_are_named():
+    result = planned(GO)
+    assert result.detected.entrypoint == "./cmd/api"
+    assert any("and not cmd/worker" in note for note in result.notes)
+
+
+def test_several_go_servers_are_listed_and_either_field_settles_it():
+    message = refusal(GO | {"cmd/web/main.go": MAIN})
+    assert "cmd/api, cmd/web, cmd/worker" in message and "build.contextDir" in message
     by_folder = planned(GO, context_dir="cmd/worker")
     assert (by_folder.context_dir, by_folder.detected.entrypoint) == ("", "./cmd/worker")
     by_name = planned(GO, start_command="./api --quiet")
@@ -158,7 +164,7 @@ def test_a_go_workspace_is_searched_for_its_main_package():
     assert argv(planned(files)) == ["/app/bin/api"]
     assert planned(files, context_dir="api").context_dir == ""
     assert planned(files, context_dir="old").context_dir == "old"
-    assert "api, job; set build" in refusal(files | {"job/go.mod": "", "job/main.go": MAIN})
+    assert "and not job" in planned(files | {"job/go.mod": "", "job/main.go": MAIN}).notes[0]
 
 
 def test_go_may_write_its_checksums_only_where_none_are_committed():

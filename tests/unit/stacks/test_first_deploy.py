@@ -383,3 +383,79 @@ def test_the_proposed_database_has_the_extensions_that_the_app_uses(files, exten
     proposal = propose(edit, needs_of(files))
     [database] = proposal.accepted(edit).database_manifests("team")
     assert (database["spec"].get("extensions"), proposal.warnings) == (extensions, [])
+
+
+@pytest.mark.parametrize(
+    ("pins", "version"),
+    [
+        ("psycopg2-binary==2.9.3", "3.10"),
+        ("psycopg2-binary==2.9.9", "3.12"),
+        ("Jinja2==2.10\nnumpy==1.24.1", "3.9"),
+        ("numpy==1.18.0", "3.8"),
+        ("numpy>=1.18.0\nsix==1.*", "3.12"),
+        ("numpy==1.18.0; python_version < '3.9'", "3.12"),
+        ("six==1.15.0\nflask==3.1.0", "3.12"),
+    ],
+)
+def test_old_pins_get_the_python_that_they_were_made_for(pins, version):
+    files = {"requirements.txt": f"flask\n{pins}", "app.py": FLASK}
+    assert planned(files).detected.version == version
+    assert planned(files | {".python-version": "3.13"}).detected.version == "3.13"
+
+
+def test_an_app_with_no_manifest_gets_only_the_well_known_packages_that_it_imports():
+    imports = "from flask import Flask\nimport yaml\nimport somebodys\nimport redis\n"
+    result = planned({"app.py": imports + FLASK, "redis.py": ""})
+    assert "get flask pyyaml;" in result.dockerfile
+    assert result.detected.entrypoint.endswith("app:app")
+
+
+@pytest.mark.parametrize(
+    ("more", "by_uv"),
+    [
+        ({}, True),
+        ({"requirements.txt": "--extra-index-url https://pypi.test\nflask"}, False),
+        ({".python-version": "3.7"}, False),
+        ({"secret_ids": ("pip.conf",)}, False),
+        ({"arg_names": ("PIP_EXTRA_INDEX_URL",)}, False),
+    ],
+)
+def test_uv_installs_only_where_pip_has_no_settings_of_its_own(more, by_uv):
+    options = {name: value for name, value in more.items() if isinstance(value, tuple)}
+    files = {"requirements.txt": "flask", "app.py": FLASK}
+    files |= {name: text for name, text in more.items() if name not in options}
+    assert ("uv pip install" in planned(files, **options).dockerfile) is by_uv
+
+
+def test_tables_that_only_a_command_of_the_app_makes_are_made_on_its_volume():
+    code = f"{FLASK}prefix = 'sqlite:////'\napp.config['SQLALCHEMY_DATABASE_URI'] = prefix + "
+    code += "os.path.join(app.root_path, os.getenv('DATABASE_FILE', 'data.db'))\n"
+    _, needs = found({"requirements.txt": "flask\nflask-sqlalchemy", "app.py": code})
+    assert list(needs.volumes) == ["/koptan/data"]
+    assert needs.variables["DATABASE_FILE"].value == "/koptan/data/data.db"
+    assert "import_app('app:app')" in needs.release.command
+
+
+def test_a_database_gets_the_variable_for_which_the_repository_shows_its_address():
+    files = {"requirements.txt": "flask\nredis", ".env": "CACHELOCATION=redis://redis:6379/0"}
+    _, needs = found(files | {"app.py": f"{FLASK}cache = os.environ.get('CACHELOCATION')"})
+    assert needs.databases["valkey"].variable == "CACHELOCATION"
+
+
+def test_an_add_on_that_the_app_has_no_driver_for_leaves_it_on_sqlite():
+    code = f"{FLASK}URL = os.environ.get('DATABASE_URL') or 'sqlite:///notes.db'\n"
+    files = {"requirements.txt": "flask\nsqlalchemy", "app.py": code}
+    _, needs = found(files | {"app.json": {"addons": ["heroku-postgresql"]}})
+    assert needs.volumes and not needs.databases
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import '@fastify/env'\nrequired: ['NAME', 'SIZE'],\nNAME: {\n},\nSIZE: { default: 1 }",
+        "Env.create(a, {\nNAME: Env.schema.string(),\nSIZE: Env.schema.number.optional(),\n})",
+    ],
+)
+def test_what_a_schema_of_fastify_or_adonis_demands_is_taken_from_the_sample(code):
+    files = {"package.json": {}, "server.js": "", "env.ts": code, ".env.example": "NAME=a\nSIZE=2"}
+    assert {name: one.value for name, one in needs_of(files).variables.items()} == {"NAME": "a"}

@@ -83,15 +83,14 @@ def test_django_is_served_from_the_module_that_its_settings_name():
 
 
 def test_a_server_is_supplied_only_when_it_is_missing():
-    assert "check gunicorn " in planned({"requirements.txt": "flask", "app.py": FLASK}).dockerfile
+    assert "get gunicorn " in planned({"requirements.txt": "flask", "app.py": FLASK}).dockerfile
     assert (
-        "check gunicorn"
+        "get gunicorn"
         not in planned({"requirements.txt": "flask\nGunicorn", "app.py": FLASK}).dockerfile
     )
     procfile = "web: gunicorn -k uvicorn.workers.UvicornWorker a:b"
     assert (
-        "check gunicorn uvicorn"
-        in planned({"requirements.txt": "", "Procfile": procfile}).dockerfile
+        "get gunicorn uvicorn" in planned({"requirements.txt": "", "Procfile": procfile}).dockerfile
     )
 
 
@@ -125,7 +124,7 @@ def test_a_procfile_written_for_a_laptop_listens_on_the_port(line, tidied):
             "poetry install --only main",
         ),
         ({"Pipfile": "", "Pipfile.lock": ""}, "pipenv", "pipenv sync"),
-        ({"pyproject.toml": '[project]\ndependencies = ["a>1"]'}, "pip", "check 'a>1'"),
+        ({"pyproject.toml": '[project]\ndependencies = ["a>1"]'}, "pip", "get 'a>1'"),
         (
             {"pyproject.toml": "[tool.uv.sources]\na = {index = 'private'}"},
             "uv",

@@ -42,20 +42,26 @@ def test_a_framework_that_prefers_loopback_is_told_where_to_listen(files, expect
     assert expected in argv(planned(files))[-1]
 
 
+def test_a_command_that_listens_on_loopback_gets_a_warning():
+    notes = planned(PYTHON | {"Procfile": "web: gunicorn -b 127.0.0.1:$PORT a:b"}).notes
+    assert any("outside the Pod" in note for note in notes)
+
+
 @pytest.mark.parametrize(
-    ("files", "warned"),
+    ("files", "is_opened"),
     [
-        (PYTHON | {"Procfile": "web: gunicorn -b 127.0.0.1:$PORT a:b"}, True),
         (PYTHON | {"main.py": "app.run(debug=True)"}, True),
         (PYTHON | {"main.py": "uvicorn.run(make(), host='localhost')"}, True),
         (PYTHON | {"main.py": "app.run(port=int(a), host=b)"}, False),
         (PYTHON | {"main.py": "app = Dash()\napp.run()"}, False),
         (node("node index.js", "fastify", **{"index.js": "a.listen({ port }, b)"}), True),
         (node("node index.js", "fastify", **{"index.js": "a.listen({ port, host })"}), False),
+        (node("node index.js", **{"index.js": "a.listen(port, '127.0.0.1')"}), True),
+        (node("node index.js", **{"index.js": "a.listen(port)"}), False),
     ],
 )
-def test_code_that_listens_on_loopback_gets_a_warning(files, warned):
-    assert any("outside the Pod" in note for note in planned(files).notes) == warned
+def test_code_that_listens_on_loopback_is_opened_to_the_cluster(files, is_opened):
+    assert ("127.0.0.1" in planned(files).dockerfile) == is_opened
 
 
 SPRING = {"pom.xml": "<project><a>spring-boot-maven-plugin</a></project>"}

@@ -38,6 +38,9 @@ SERVER_VARIABLES = {
 FASTIFY_ON_LOOPBACK = re.compile(
     r"\.listen\(\s*+(?:\{(?![^}]{0,500}(?:host|\.\.\.))[^}]{0,500}\}|[^,(){]{0,200}\))"
 )
+NAMES_LOOPBACK = re.compile(
+    r"""(?:\.listen\([^;]{0,200}|\b(?i:host(?:name)?) *= *)["'](?:localhost|127\.0\.0\.1)["']"""
+)
 
 
 def detect(app: AppFolder) -> Recipe:
@@ -70,7 +73,8 @@ def detect(app: AppFolder) -> Recipe:
     standalone = output.standalone(package, command) if command and builds else None
     entry = output.compiled_entry(package, command) if command and builds else None
     base = app.found("base path", output.base_path(package), "the site's settings") if site else ""
-    _note_loopback(app, package)
+    on_loopback = _file_on_loopback(package) if command else ""
+    app.found("listens on", on_loopback and "0.0.0.0, in place of localhost", on_loopback)
     # A container's own HOSTNAME is the Pod's name, and this server would listen on that alone.
     hostname = {"HOSTNAME": "0.0.0.0"} if standalone else {}
     variables = [found for name, found in SERVER_VARIABLES.items() if name in package.dependencies]
@@ -103,6 +107,10 @@ def detect(app: AppFolder) -> Recipe:
             "prune": not (opaque or (command and _needs_dev_dependencies(root, package, command))),
             "layered": not (site or root.members or _changes_its_dependencies(package, install)),
             "keep_tool": opaque or bool(command and command.mentions("bun")),
+            # webpack knows a package by its version, so it would miss a changed patch.
+            "keeps_next_cache": "next" in package.dependencies
+            and not any("patches" in folder for folder in install.folders),
+            "on_loopback": bool(on_loopback),
             "standalone": standalone,
             "entry": entry,
             "base": base,
@@ -141,21 +149,19 @@ def _samples(package: Package, command: Command | None) -> list[str]:
     return [name for name in present if re.search(rf"""{re.escape(name)}(?:["'`]|$| )""", code)]
 
 
-def _note_loopback(app: AppFolder, package: Package) -> None:
+def _file_on_loopback(package: Package) -> str:
     """Fastify listens on localhost unless the code says otherwise, and reads no variable."""
-    if not {"fastify", "@nestjs/platform-fastify"} & package.manifest.table("dependencies").keys():
-        return
     here = package.folder
+    has_fastify = {"fastify", "@nestjs/platform-fastify"} & package.dependencies.keys()
+    signs = [NAMES_LOOPBACK, FASTIFY_ON_LOOPBACK] if has_fastify else [NAMES_LOOPBACK]
     stems = ("server", "index", "app", "main")
     names = [
         f"{top}{stem}.{kind}" for top in ("", "src/") for stem in stems for kind in ("js", "ts")
     ]
     for name in here.present(*names):
-        if FASTIFY_ON_LOOPBACK.search(here.hint(name)[:65536]):
-            app.notes.append(
-                f"{here.at(name)} lets Fastify listen on localhost, which nothing outside the Pod "
-                'reaches: give listen() the host "0.0.0.0"'
-            )
+        if any(sign.search(here.hint(name)[:65536]) for sign in signs):
+            return here.at(name)
+    return ""
 
 
 def _changes_its_dependencies(package: Package, install: Install) -> bool:

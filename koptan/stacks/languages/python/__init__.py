@@ -4,6 +4,8 @@ import posixpath
 import re
 from dataclasses import replace
 
+from packaging.version import Version
+
 from koptan.stacks.command import Command
 from koptan.stacks.folder import Folder
 from koptan.stacks.languages.node.assets import Assets, assets, note_unbuilt
@@ -15,6 +17,7 @@ from koptan.stacks.languages.python.dependencies import (
     member_dependencies,
     passed_over,
 )
+from koptan.stacks.languages.python.era import oldest_need
 from koptan.stacks.languages.python.workspace import members, workspace_root
 from koptan.stacks.libraries import LIBRARIES, TRANSLATIONS
 from koptan.stacks.manifest import PackageManifest
@@ -24,6 +27,7 @@ from koptan.stacks.versions import Runtime, ToolVersion, Wish, poetry_range, ver
 
 PYTHON = Runtime("Python", "3.12", tuple(f"3.{minor}" for minor in range(6, 16)))
 MARKERS = ("uv.lock", "poetry.lock", "Pipfile", "requirements.txt", "pyproject.toml", "setup.py")
+BEFORE_UV_AND_AUDIT_HOOKS = ("3.6", "3.7")
 SERVERS = ["gunicorn", "uvicorn"]
 WEB_PACKAGES = ("django", *server.FRAMEWORKS, *start.PAGES)
 # gunicorn 19 and 20 import pkg_resources, which setuptools has since dropped.
@@ -39,6 +43,8 @@ def detect(app: AppFolder) -> Recipe:
     pyproject = _pyproject(app)
     needs = dependencies(here, pyproject) if root == here else member_dependencies(root, here)
     app.found("package manager", needs.manager, needs.source or "the default")
+    if not needs.source:
+        app.found("packages", " ".join(needs.arguments), "the imports, as nothing lists any")
     if needs.misnamed:
         app.notes.append(f"{needs.source} is read as requirements.txt; rename it to that")
     if missed := passed_over(here, needs):
@@ -63,7 +69,8 @@ def detect(app: AppFolder) -> Recipe:
         )
         served = found.command if found else start.page(here, packages)
         command = served or start.script(app, pyproject, scripts)
-    start.note_loopback(app, command)
+    on_loopback = start.script_on_loopback(here, command)
+    app.found("listens on", on_loopback and "0.0.0.0, in place of localhost", on_loopback)
     known = (name for name in WEB_PACKAGES if name in packages)
     framework = found.framework if found else "django" if project else next(known, "")
     app.found("framework", framework, needs.source or command.source)
@@ -90,6 +97,7 @@ def detect(app: AppFolder) -> Recipe:
     if project and project.module:
         environment[DJANGO_SETTINGS] = app.found("settings", project.module, "the server's own")
     extras = {f"{name}[{extra}]" for name, wanted in needs.extras.items() for extra in wanted}
+    is_recent = version.line not in BEFORE_UV_AND_AUDIT_HOOKS
     return Recipe(
         version=version.line,
         package_manager=needs.manager,
@@ -111,12 +119,15 @@ def detect(app: AppFolder) -> Recipe:
         values={
             "tag": version.exact or version.line,
             "needs": needs,
+            "is_recent": is_recent,
+            "with_uv": is_recent and not _has_settings_for_pip(app, needs),
             "member": pyproject.text("project", "name") if root != here else "",
             "workdir": workdir,
             "supplied": supplied,
             "install_project": needs.local or command.mentions(*scripts),
             "import_path": ":".join(f"{workdir}/{p}" for p in dict.fromkeys(paths) if p != "."),
             "translations": translations,
+            "on_loopback": bool(on_loopback),
             "additions": additions,
             "settings_file": project.file if project else "",
             "collecting": project and django.collecting(app, project, command, packages),
@@ -135,6 +146,12 @@ def _pyproject(app: AppFolder) -> PackageManifest:
     if here.first("requirements.txt", "Pipfile") and not here.first(*LOCKS):
         return app.optional(here.toml, "pyproject.toml")
     return here.toml("pyproject.toml")
+
+
+def _has_settings_for_pip(app: AppFolder, needs: Dependencies) -> bool:
+    """uv would pass over them, and might take a private package's name from the public index."""
+    has_argument = any(name.startswith("PIP_") for name in app.options.arg_names)
+    return bool(has_argument or app.options.secret_ids or needs.has_options or needs.local)
 
 
 def _assets(app: AppFolder, packages: set[str]) -> Assets | None:
@@ -223,10 +240,11 @@ def _version(app: AppFolder, pyproject: PackageManifest, needs: Dependencies) ->
     for name in () if allowed else here.present("setup.py", "setup.cfg"):
         if found := PYTHON_REQUIRES.search(SETUP_COMMENT.sub("", here.text(name))):
             return PYTHON.within(app, Wish(found[1], here.at(name)), poetry_range)
-    if not allowed and _newest_gunicorn(needs).startswith("19."):
-        return ToolVersion(
-            app.found("version", "3.11", "gunicorn 19 does not start on a later one")
-        )
+    gunicorn = _newest_gunicorn(needs)
+    pins = needs.pins | ({"gunicorn": Version(gunicorn)} if gunicorn else {})
+    if not allowed and (need := oldest_need(pins)):
+        line, pinned = need
+        return ToolVersion(app.found("version", line, f"{pinned} does not work on a later one"))
     return allowed or PYTHON.unstated(app)
 
 

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from koptan.errors import Problem
 from koptan.stacks.folder import Folder
+from koptan.stacks.languages.python.imports import imported_packages
 from koptan.stacks.manifest import PackageManifest, unreadable
 from koptan.stacks.unused import misnamed
 
@@ -39,10 +41,12 @@ class Dependencies:
     arguments: list[str] = field(default_factory=list)  # for pip, where there is no such file
     extras: dict[str, set[str]] = field(default_factory=dict)  # keyed by every package's name
     gunicorn: SpecifierSet = field(default_factory=SpecifierSet)
+    pins: dict[str, Version] = field(default_factory=dict)
     locked: bool = False
     misnamed: bool = False  # the source is nearly called requirements.txt
     local: bool = False  # some of it is in the repository, so it needs the source
     git: bool = False
+    has_options: bool = False  # a list of requirements has a line such as --extra-index-url
     count: int = 0
 
     def add(self, text: str, path: str) -> None:
@@ -55,10 +59,12 @@ class Dependencies:
         except (InvalidRequirement, RecursionError):
             shown = re.sub(r"//[^/ ]*@", "//", text)[:80]  # a URL can hold a password
             raise unreadable(path, f"{shown!r} is not a requirement such as flask>=3") from None
-        self.extras.setdefault(canonicalize_name(requirement.name), set()).update(
-            requirement.extras
-        )
-        if requirement.name.lower() == "gunicorn":
+        name = canonicalize_name(requirement.name)
+        self.extras.setdefault(name, set()).update(requirement.extras)
+        for limit in () if requirement.marker else requirement.specifier:
+            with suppress(InvalidVersion):  # such as 3.*
+                self.pins |= {name: Version(limit.version)} if limit.operator == "==" else {}
+        if name == "gunicorn":
             self.gunicorn &= requirement.specifier
         self.git |= (requirement.url or "").startswith("git+")
         self.local |= (requirement.url or "").startswith("file:")
@@ -131,6 +137,9 @@ def dependencies(here: Folder, pyproject: PackageManifest) -> Dependencies:
                 here.present("pyproject.toml", lock, settings),
                 here.has(lock),
             )
+    else:
+        found.arguments = imported_packages(here)
+        found.extras = {name: set() for name in found.arguments}
     return found
 
 
@@ -216,5 +225,7 @@ def _read_requirements(here: Folder, found: Dependencies) -> None:
                 found.git |= "git+" in line
                 if egg := re.search(r"#egg=([\w.-]+)", line):
                     found.add(egg[1], here.at(name))
-            elif line and not line.startswith("-") and name not in constraints:
+            elif line.startswith("-"):
+                found.has_options = True
+            elif line and name not in constraints:
                 found.add(line.partition(" --")[0].strip(), here.at(name))

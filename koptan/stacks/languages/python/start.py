@@ -77,23 +77,16 @@ def page(here: Folder, packages: Collection[str]) -> Command | None:
     return None
 
 
-def note_loopback(app: AppFolder, command: Command) -> None:
+def script_on_loopback(here: Folder, command: Command) -> str:
     """Flask's and uvicorn's `run()` listen on 127.0.0.1, and read no variable."""
     program, name = (*command.last_words, "", "")[:2]
-    code = code_of(app.folder, name) if program.startswith("python") else ""
-    if GRADIO_ON_LOOPBACK.search(code):
-        app.notes.append(
-            f"{app.folder.at(name)} listens on 127.0.0.1, which nothing outside the Pod reaches: "
-            "take server_name out of launch()"
-        )
+    code = code_of(here, name) if program.startswith("python") else ""
     call = OWN_SERVER.search(code[:65536])
-    if not call or re.search(r"\bDash\(", code):  # Dash reads HOST and PORT
-        return
-    if not re.search(r"host|0\.0\.0\.0|\*\*", call[1]) or re.search(r"127\.0|localhost", call[1]):
-        app.notes.append(
-            f"{app.folder.at(name)} listens on 127.0.0.1, which nothing outside the Pod reaches: "
-            'give run() host="0.0.0.0" and port=int(os.environ["PORT"])'
-        )
+    is_shut = bool(GRADIO_ON_LOOPBACK.search(code))
+    if call and not re.search(r"\bDash\(", code):  # Dash reads HOST and PORT
+        names_a_host = re.search(r"host|0\.0\.0\.0|\*\*", call[1])
+        is_shut |= not names_a_host or bool(re.search(r"127\.0|localhost", call[1]))
+    return here.at(name) if is_shut else ""
 
 
 def script(app: AppFolder, pyproject: PackageManifest, declared: Collection[str]) -> Command:
