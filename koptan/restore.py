@@ -80,6 +80,7 @@ def checkpoint_text(
             # A candidate that is on its way is made again.
             "answered": running.get("answered") if failed or not candidate else {},
             "built": building["images"][0] if building.get("images") else None,
+            "lost_image": status.lost_image,
             "artifact_key": status.artifact_key,
         }
     )
@@ -99,7 +100,7 @@ def checkpoint_text(
 def resume_source(status: ServiceStatus, checkpoint: Checkpoint) -> None:
     """A suspended Service can't ask git for its commit, and an image's tag may have moved."""
     newest = _newest_image(checkpoint)
-    status.latest_revision = newest.revision
+    status.latest_revision, status.lost_image = newest.revision, checkpoint.lost_image
     if checkpoint.artifact_key:
         status.artifact, status.artifact_key = newest, checkpoint.artifact_key
 

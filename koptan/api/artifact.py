@@ -67,6 +67,14 @@ class Artifact(ImageFacts, Commit):
         )
 
 
+class LostImage(Model):
+    rollback_to: str = field("The rollback that needs it.")
+    revision: str = field("Its commit, which is built again.")
+    digest: str = field("The digest that the registry lacks.")
+    followed: str = field("The newest commit at that time.", "")
+    rebuilt: Artifact | None = field("The image that runs in its place.", None)
+
+
 def _labelled(labels: dict[str, str], name: str) -> dict[str, str]:
     """Nothing if the label is absent, or is not what Koptan writes."""
     with suppress(ValidationError):

@@ -30,7 +30,9 @@ class CDSpec(RunSettings):
 
     ci: Reference | None = field("The CI whose newest image runs.", None)
     artifact: Artifact | None = field("Run this ready image instead.", None)
-    pinned: Artifact | None = field("Roll back to this image, with the present settings.", None)
+    pinned: Artifact | None = field(
+        "Roll back to this image, with the present settings or those of rollbackTo.", None
+    )
     rollback_to: int | None = field("Roll back to the release with this number.", None, ge=1)
     tied: bool = field("The settings came with the image, and go to no earlier one.", False)
     retry: str = field("Any change tries the newest image and settings again.", "")

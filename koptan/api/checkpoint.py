@@ -1,6 +1,6 @@
 """What a Service runs, kept in an annotation: a restore brings back no status."""
 
-from koptan.api.artifact import Artifact
+from koptan.api.artifact import Artifact, LostImage
 from koptan.api.base import Model, field
 from koptan.api.cd import Candidate, HeldRelease, Request
 from koptan.api.ci import BuiltImage
@@ -23,4 +23,5 @@ class Checkpoint(Model):
     answered: Request | None = field("The request that those releases answer.", None)
     built: BuiltImage | None = field("The CI's last success.", None)
     built_artifact: Artifact | None = field("The newest image, if another one serves.", None)
+    lost_image: LostImage | None = field("A rollback's image that was built again.", None)
     artifact_key: str = field("For source.image: the settings that it was found with.", "")

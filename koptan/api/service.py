@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, WithJsonSchema
 
-from koptan.api.artifact import Artifact
+from koptan.api.artifact import Artifact, LostImage
 from koptan.api.base import (
     Duration,
     HttpsUrl,
@@ -284,6 +284,7 @@ class ServiceStatus(JournalStatus):
     warnings: list[str] = field("What the repository asks for and the spec lacks.", list)
     artifact: Artifact | None = field("What source.image was found to be.", None)
     artifact_key: str = field("A hash of the settings that it was found with.", "")
+    lost_image: LostImage | None = field("A rollback's image that the registry lacks.", None)
     promoted_from: Promotion | None = field("Where source.image ran before.", None)
     borrowed: Borrowed | None = field("The image of project.lender, in place of a build.", None)
     commit_status: CommitReports | None = field("What the forge has been told.", None)

@@ -54,7 +54,7 @@ def new_passwords(observed: ObservedCD) -> list[str]:
 
 
 def _image_cause(spec: CDSpec, artifact: Artifact, rows: Sequence[Record]) -> str:
-    if spec.pinned:
+    if spec.pinned and not spec.rollback_to:
         earlier = [record.release for record in rows if record.digest == artifact.digest]
         return f"back to v{earlier[0]}" if earlier else f"back to commit {artifact.revision[:7]}"
     if (spec.artifact and not spec.ci) or not artifact.revision:

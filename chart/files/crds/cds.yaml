@@ -503,7 +503,7 @@ spec:
                 required: [revision, image]
                 type: object
                 x-kubernetes-map-type: atomic
-                description: Roll back to this image, with the present settings.
+                description: Roll back to this image, with the present settings or those of rollbackTo.
               rollbackTo: {minimum: 1, type: integer, description: Roll back to the release with this
                   number.}
               tied: {description: 'The settings came with the image, and go to no earlier one.', type: boolean}

@@ -1350,6 +1350,41 @@ spec:
                 x-kubernetes-map-type: atomic
                 description: What source.image was found to be.
               artifactKey: {description: A hash of the settings that it was found with., type: string}
+              lostImage:
+                properties:
+                  rollbackTo: {description: The rollback that needs it., type: string}
+                  revision: {description: 'Its commit, which is built again.', type: string}
+                  digest: {description: The digest that the registry lacks., type: string}
+                  followed: {description: The newest commit at that time., type: string}
+                  rebuilt:
+                    properties:
+                      subject: {description: The first line of the commit's message., type: string}
+                      author: {description: The name of its author., type: string}
+                      user: {description: The user that the image runs as., type: string}
+                      ports:
+                        description: The TCP ports that the image exposes.
+                        items: {type: integer}
+                        type: array
+                      architecture: {description: The only processor that the image runs on., type: string}
+                      hasShell: {description: Whether the image has /bin/sh., type: boolean}
+                      revision: {description: The commit's full SHA; empty if the image names none., type: string}
+                      image: {description: 'The image, by tag.', type: string}
+                      digest: {description: The image's digest., type: string}
+                      cause:
+                        description: Why the image was built.
+                        enum: [Commit, Settings, Check, BaseImage, Manual]
+                        type: string
+                      commands:
+                        additionalProperties: {type: string}
+                        description: The Procfile's lines, by name.
+                        type: object
+                    required: [revision, image]
+                    type: object
+                    x-kubernetes-map-type: atomic
+                    description: The image that runs in its place.
+                required: [rollbackTo, revision, digest]
+                type: object
+                description: A rollback's image that the registry lacks.
               promotedFrom:
                 properties:
                   service: {description: 'The Service that ran the image, as namespace/name.', type: string}

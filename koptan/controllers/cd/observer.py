@@ -158,6 +158,8 @@ class Observer:
             base = await self._revisions.read(cd.key, spec.rollback_to)
             if not base and status.answered and status.answered.rollback == spec.rollback:
                 base = newest  # a backup may have only the release that serves
+            if base and spec.pinned:
+                base = base.model_copy(update={"artifact": spec.pinned})
             obstacle = None if base else _no_release(cd)
         elif not (artifact or self._ci_of(cd) or names.controller_of(cd.obj)):
             obstacle = _no_ci(cd)

@@ -16,6 +16,7 @@ from koptan.controllers.service import local_data
 from koptan.controllers.service.borrowing import borrowed
 from koptan.controllers.service.checkpoints import Checkpoints
 from koptan.controllers.service.images import ImageFinder
+from koptan.controllers.service.lost_images import LostImages
 from koptan.controllers.service.observed import ObservedService
 from koptan.controllers.service.plan import wanted_children, wanted_status
 from koptan.controllers.service.tracking import Service, Tracker
@@ -63,6 +64,7 @@ class ServiceController(Controller[ServiceSpec, ServiceStatus]):
         super().__init__(context)
         self._tracker = Tracker(context, self.queue.add)
         self._images = ImageFinder(context, self.queue.add)
+        self._lost = LostImages(self._images, context.settings.retry_interval, self.queue.add)
         self._revisions = Revisions(context)
         self._checkpoints = Checkpoints(context, self._revisions)
         self.poller = self._tracker.poller
@@ -84,10 +86,12 @@ class ServiceController(Controller[ServiceSpec, ServiceStatus]):
         finally:
             self._tracker.close()
             self._images.close()
+            self._lost.tasks.close()
 
     def forget(self, key: Key) -> None:
         self._tracker.forget(key)
         self._images.forget(key)
+        self._lost.tasks.forget(key)
 
     def report(self, status: ServiceStatus, problem: Problem) -> None:
         summary.show(status, State.of(problem))
@@ -113,6 +117,7 @@ class ServiceController(Controller[ServiceSpec, ServiceStatus]):
         if cd and compat.awaits_takeover(cd):
             return None  # its new status will wake the Service
         history.copy_events(service.status, filter(None, (ci, cd)))
+        self._lost.follow(service, ci, cd)
         observed = ObservedService(service.obj, service.status, ci, cd)
         observed = await self._observe_source(service, observed)
         observed = await self._observe_run(service, observed)
@@ -185,6 +190,8 @@ class ServiceController(Controller[ServiceSpec, ServiceStatus]):
     async def _observe_run(self, service: Service, observed: ObservedService) -> ObservedService:
         spec = service.spec
         observed = replace(observed, promoted_to=self._promotions(service))
+        if (lost := service.status.lost_image) and lost.rebuilt:
+            return replace(observed, pinned=lost.rebuilt)
         try:
             # A rollback may be the very cure for a spec that names a wrong Secret.
             if not spec.rollback_to:

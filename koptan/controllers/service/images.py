@@ -15,8 +15,9 @@ from koptan.engine.context import Context
 from koptan.engine.tasks import Tasks
 from koptan.errors import Problem
 from koptan.kube import kinds, names
+from koptan.kube.client import API_FAILURES
 from koptan.kube.kinds import Key, Obj, key_of
-from koptan.registry.client import RegistryProblem
+from koptan.registry.client import ImageRepository, RegistryProblem
 from koptan.registry.images import read_artifact
 from koptan.registry.names import ImageName
 from koptan.release.app import service_name
@@ -67,6 +68,18 @@ class ImageFinder:
         status.latest_revision = found[0].revision
         return True
 
+    async def is_gone(self, service: Service, image: str) -> bool:
+        """Only if its registry says so."""
+        try:
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                name = ImageName.parse(image)
+                await (await self._repository(service, name)).digest(name.digest)
+        except RegistryProblem as problem:
+            return problem.status == 404
+        except (Problem, TimeoutError, *API_FAILURES):
+            return False
+        return False
+
     async def _look_up(self, service: Service) -> Found | Problem:
         try:
             async with asyncio.timeout(LOOKUP_SECONDS):
@@ -100,13 +113,15 @@ class ImageFinder:
         return await self._read_at(service, name)
 
     async def _read_at(self, service: Service, name: ImageName) -> Artifact:
+        return await read_artifact(await self._repository(service, name), service.spec.source.image)
+
+    async def _repository(self, service: Service, name: ImageName) -> ImageRepository:
         logins = {}
         if secret := service.spec.image.credentials_secret:
             login = await self._context.secrets.read(service.namespace, secret)
             logins = read_logins(login, [name.host]).entries
         logins |= await self._context.cloud_logins.entries(service.namespace, [name.host], logins)
-        repository = self._context.registries.repository(name, logins)
-        return await read_artifact(repository, service.spec.source.image)
+        return self._context.registries.repository(name, logins)
 
     async def _origins(self, service: Key, name: ImageName) -> list[Origin]:
         """Those that built the image come first. Of other namespaces, only they count."""

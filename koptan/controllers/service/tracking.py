@@ -124,6 +124,9 @@ class Tracker:
         spec, status = service.spec, service.status
         refresh = _refresh(service)
         fixed = spec.project.commit if spec.project else spec.source.revision
+        if status.lost_image and not status.lost_image.rebuilt:
+            self.poller.forget(service.key)
+            return status.lost_image.revision
         if refs.is_commit(fixed) or spec.suspend:
             self.poller.forget(service.key)
             return status.latest_revision if spec.suspend else fixed.lower()
