@@ -1,4 +1,4 @@
-"""Serves Python and npm packages from a folder, on loopback. It asks no other server."""
+"""Serves the packages of five registries from a folder, on loopback. It asks no other server."""
 
 import base64
 import hashlib
@@ -17,8 +17,14 @@ from urllib.parse import quote, unquote, urlsplit
 from koptan.sandbox import cache
 from koptan.sandbox.process import free_port
 
-PYTHON, NPM = "python", "npm"
+PYTHON, NPM, GO, CARGO, MAVEN = "python", "npm", "go", "cargo", "maven"
 _MISSING = "The sandbox lacks this package; fetch it with: koptan sandbox packages FOLDER"
+
+
+def mirror_setting(url: str) -> str:
+    """For the operator's `--package-mirrors`. No npm package can be named `-`."""
+    others = (f"{kind}={url}/-/{kind}" for kind in (GO, CARGO, MAVEN))
+    return ",".join([f"pypi={url}/simple", f"npm={url}", *others])
 
 
 def package_folder() -> Path:
@@ -26,7 +32,7 @@ def package_folder() -> Path:
 
 
 class PackageMirror(ThreadingHTTPServer):
-    """In a `with` block, `<url>/simple` is a Python index and `<url>` an npm registry."""
+    """In a `with` block, it answers at the addresses of `mirror_setting`."""
 
     request_queue_size = 128
 
@@ -63,6 +69,31 @@ class PackageMirror(ThreadingHTTPServer):
         latest = max(versions, key=lambda version: list(map(int, re.findall(r"\d+", version))))
         return {"name": name, "dist-tags": {"latest": latest}, "versions": versions}
 
+    def cargo_index(self, name: str) -> str:
+        if name == "config.json":
+            return json.dumps({"dl": f"{self.url}/-/{CARGO}/{{crate}}/{{version}}.crate"})
+        return "\n".join(file.read_text() for file in (self.folder / CARGO / name).glob("*.json"))
+
+    def file(self, path: str) -> Path | None:
+        *parents, name = path.split("/")
+        match parents:
+            case ["files"]:
+                return self.folder / PYTHON / name
+            case ["-", "go", *module]:
+                return self.folder.joinpath(GO, "cache/download", *module, name)
+            case ["-", "cargo", crate] if name.endswith(".crate"):
+                return self.folder / CARGO / crate.lower() / name
+            case ["-", "maven", *group]:
+                # Maven keeps this file under the name of the repository that it came from.
+                folder = self.folder.joinpath(MAVEN, *group)
+                listings = folder.glob("maven-metadata-*.xml")
+                return next(listings, None) if name == "maven-metadata.xml" else folder / name
+            case [scope, _, "-"]:
+                return self.folder / NPM / f"{scope.removeprefix('@')}-{name}"
+            case [_, "-"]:
+                return self.folder / NPM / name
+        return None
+
 
 class _Handler(SimpleHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
@@ -74,26 +105,24 @@ class _Handler(SimpleHTTPRequestHandler):
 
     def do_GET(self) -> None:
         path = self._path()
-        if path.startswith("files/") or "/-/" in path:
+        if self.translate_path(self.path):
             super().do_GET()
         elif path.startswith("simple/"):
             self._answer("text/html", self.server.python_page(path.removeprefix("simple/")))
+        elif path.startswith(f"-/{CARGO}/"):
+            self._answer("text/plain", self.server.cargo_index(path.rpartition("/")[2]))
         else:
             document = self.server.npm_document(path)
             self._answer("application/json", json.dumps(document) if document else "")
 
     def translate_path(self, path: str) -> str:
-        """Only the last part of a path names a file, so none leads out of the folder."""
-        path = self._path()
-        file = path.rpartition("/")[2]
-        if path.startswith("files/"):
-            return str(self.server.folder / PYTHON / file) if file != ".." else ""
-        scope = re.match(r"@([^/]+)/", path)
-        name = f"{scope[1]}-{file}" if scope else file
-        return str(self.server.folder / NPM / name) if file.endswith(".tgz") else ""
+        file = self.server.file(self._path())
+        return str(file) if file and file.is_file() else ""
 
     def _path(self) -> str:
-        return unquote(urlsplit(self.path).path).strip("/")
+        """Empty for one that could lead out of the folder."""
+        path = unquote(urlsplit(self.path).path).strip("/")
+        return "" if ".." in path.split("/") else path
 
     def _answer(self, content_type: str, text: str) -> None:
         if not text:

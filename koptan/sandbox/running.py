@@ -13,6 +13,7 @@ from koptan.errors import Problem
 from koptan.sandbox import cache, gateway_api, standins
 from koptan.sandbox.access import KubeAccess
 from koptan.sandbox.background import Background
+from koptan.sandbox.package_mirror import mirror_setting
 from koptan.sandbox.process import wait_for
 from koptan.sandbox.repositories import Files, SandboxRepository
 
@@ -65,7 +66,7 @@ class Sandbox:
     operator: bool
     http_port: int = 80  # of the Ingress controller
     https_port: int = 443
-    packages_url: str = ""  # the mirror of Python and npm packages, unless it is online
+    packages_url: str = ""  # the mirror of packages, unless it is online
     hardening: list[str] = field(default_factory=list)
     # The variables that name its store for backups and log in there.
     store: dict[str, str] = field(default_factory=dict)
@@ -133,8 +134,7 @@ class Sandbox:
             pairs = standins.mirrors(self.registry_host).items()
             flags.append(f"--registry-mirrors={','.join(f'{a}={b}' for a, b in pairs)}")
         if self.packages_url:
-            mirrors = f"pypi={self.packages_url}/simple,npm={self.packages_url}"
-            flags.append(f"--package-mirrors={mirrors}")
+            flags.append(f"--package-mirrors={mirror_setting(self.packages_url)}")
         return flags
 
     def get(self, namespace: str, service: str, path: str = "/", port: int = 80) -> httpx.Response:

@@ -132,6 +132,11 @@ def node(version: str = "22") -> StandInImage:
     return with_conda(glibc(), f"nodejs {version}.*", exclude=unused).extend(cmd=["node"])
 
 
+def c_compiler() -> StandInImage:
+    image = with_debian(glibc(), "gcc", "libc6-dev", "libgcc-s1", exclude=("*san.*", "*/lto1"))
+    return image.extend(Files({"usr/bin/cc": Link("gcc")}))
+
+
 def nginx() -> StandInImage:
     root = tools.debian("nginx", "nginx-common", dependencies=False)
     libraries = tools.debian("libcrypt1", "libpcre2-8-0", "libssl3", "zlib1g", dependencies=False)

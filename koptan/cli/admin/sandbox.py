@@ -96,7 +96,7 @@ def env() -> None:
 @click.option("--python", multiple=True, metavar="NAME", help="A further Python package.")
 @click.option("--npm", multiple=True, metavar="NAME", help="A further npm package.")
 def packages(folder: Path, python: tuple[str, ...], npm: tuple[str, ...]) -> None:
-    """Fetch the Python and npm packages of the app in FOLDER, so that it builds offline."""
+    """Fetch the packages of the app in FOLDER, so that it builds offline."""
     from koptan.sandbox import lifecycle
     from koptan.sandbox.packages import offer
     from koptan.sandbox.running import Home, Sandbox

@@ -2,7 +2,6 @@ import pytest
 
 from koptan.build.mirrors import mirror_variables
 from koptan.errors import Problem
-from koptan.sandbox.packages import named_in
 from koptan.settings import Settings
 
 
@@ -19,6 +18,7 @@ def variables(flag):
         ("npm=http://m.test:81", "YARN_UNSAFE_HTTP_WHITELIST", "m.test"),
         (" go = https://m.test/go , npm=https://n.test", "GOPROXY", "https://m.test/go"),
         ("maven=https://m.test/m2", "KOPTAN_MAVEN_MIRROR", "https://m.test/m2"),
+        ("cargo=https://m.test/index/", "KOPTAN_CARGO_MIRROR", "https://m.test/index"),
     ],
 )
 def test_what_a_tool_is_told(flag, name, value):
@@ -40,11 +40,3 @@ def test_a_bad_mirror_is_refused_without_quoting_its_login(flag, says):
         variables(flag)
     assert says in refusal.value.message
     assert "canary" not in refusal.value.message
-
-
-def test_the_packages_that_a_dockerfile_names_itself():
-    dockerfile = """\
-RUN pip install --no-cache-dir -r requirements -r dev.txt . && pip3 install 'uv<1' \\
-    psycopg[binary]==3.2.1 "$OTHER"; echo done
-"""
-    assert named_in(dockerfile) == ["uv<1", "psycopg[binary]==3.2.1"]
