@@ -10,6 +10,7 @@ import pytest
 
 from koptan.api.base import timestamp
 from koptan.sandbox import database_images, standins
+from tests.support import guides
 from tests.support.cluster.apps import DEADLINE, Apps
 from tests.support.cluster.backups import APP, Koptan, is_archiving, stop, until_done
 from tests.support.wait import eventually
@@ -97,21 +98,22 @@ def test_a_migration_and_a_deleted_upload_are_taken_back(sandbox, apps, operator
         eventually(check, DEADLINE, 1)
 
     def go_back_to_before_the_migration():
-        koptan("db", "restore", "pg", "--before", "v2", "--into", "past")
-        assert koptan.sql("past", "SELECT count(*) FROM notes") == "999"
-        eventually(lambda: is_archiving(apps, "past"), DEADLINE, 1)
+        [block] = [one for one in guides.blocks("incident.md") if "--before" in one]
+        _, counted = (koptan(*words) for _, *words in guides.commands(block))
+        assert "999" in counted.split()
+        eventually(lambda: is_archiving(apps, "shop-before"), DEADLINE, 1)
         time.sleep(1)
-        moment = koptan.sql("past", "SELECT clock_timestamp()")
-        koptan.sql("past", "DELETE FROM notes")
-        restore_in_the_console(koptan, f"{apps.namespace}/past", moment)
-        assert koptan.sql("past", "SELECT count(*) FROM notes") == "999"
+        moment = koptan.sql("shop-before", "SELECT clock_timestamp()")
+        koptan.sql("shop-before", "DELETE FROM notes")
+        restore_in_the_console(koptan, f"{apps.namespace}/shop-before", moment)
+        assert koptan.sql("shop-before", "SELECT count(*) FROM notes") == "999"
 
     koptan = Koptan(sandbox, apps.namespace)
     image = database_images.postgres().extend(user="10001", entrypoint=[], stop_signal="SIGKILL")
     spec = {
         "source": {"image": image.push(sandbox.registry, "backups/migrated:1")},
         "command": 'httpd -f -p "$PORT" -h /app/media',
-        "databases": [{"name": "pg"}],
+        "databases": [{"name": "shop-postgres"}],
         "volumes": [{"name": "media", "mountPath": "/app/media", "size": "1Gi"}],
         "pod": {"restricted": True},
     }
@@ -122,11 +124,11 @@ def test_a_migration_and_a_deleted_upload_are_taken_back(sandbox, apps, operator
         apps.namespace,
         "pod-security.kubernetes.io/enforce=restricted",
     )
-    koptan("db", "create", "pg", "--no-wait")
+    koptan("db", "create", "shop-postgres", "--no-wait")
     apps.apply("Service", "shop", spec)
     serves(1)
     koptan("exec", "shop", "--", "sh", "-c", "umask 077; echo kept >/app/media/upload")
-    koptan.sql("pg", "CREATE TABLE notes AS SELECT generate_series(1, 999) n")
+    koptan.sql("shop-postgres", "CREATE TABLE notes AS SELECT generate_series(1, 999) n")
     repository = f"{sandbox.store['SANDBOX_BACKUPS']}/{apps.namespace}"
     koptan("backup", "setup", "--repository", repository, "--recovery-file", tmp_path / "recovery")
     koptan("backup", "now")
@@ -146,7 +148,7 @@ def test_a_migration_and_a_deleted_upload_are_taken_back(sandbox, apps, operator
         koptan("scale", "shop", "1")
         files = koptan("exec", "shop", "--", "grep", "-r", "", "/app/media")
         assert re.findall(r"/app/media/.*", files) == ["/app/media/upload:kept"]
-        assert koptan.sql("pg", "SELECT count(*) FROM notes") == "999"
+        assert koptan.sql("shop-postgres", "SELECT count(*) FROM notes") == "999"
         assert koptan("backup", "list", "shop").count("volume/shop-media") >= 2
         past.result()
 

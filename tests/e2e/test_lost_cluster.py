@@ -1,4 +1,4 @@
-"""A whole sandbox is destroyed under steady writes. `make test-kubelet` runs it."""
+"""The guide to losing the cluster, under steady writes. `make test-kubelet` runs it."""
 
 import subprocess
 import time
@@ -14,6 +14,7 @@ from koptan.sandbox.object_store import ObjectStore
 from koptan.sandbox.operator import start_operator
 from koptan.sandbox.registry import Registry
 from koptan.sandbox.running import Home
+from tests.support import guides
 from tests.support.cluster.apps import DEADLINE, Apps
 from tests.support.cluster.backups import APP, Koptan, until_done
 from tests.support.wait import eventually
@@ -63,7 +64,13 @@ def cut_the_power(home):
 def test_a_new_cluster_has_the_release_the_files_and_all_but_the_last_minute(
     tmp_path, tmp_path_factory
 ):
-    file, acknowledged = tmp_path / "recovery", tmp_path / "acknowledged"
+    def follow(block):
+        block = block.replace("s3://acme-backups", store.variables["SANDBOX_BACKUPS"])
+        block = block.replace("team.recovery", str(tmp_path / "team.recovery"))
+        return "".join(koptan(*words) for _, *words in guides.commands(block))
+
+    set_up, look, bring_back = guides.blocks("lost-cluster.md")
+    acknowledged = tmp_path / "acknowledged"
     with Registry(tmp_path / "registry") as registry, ObjectStore(tmp_path / "store") as store:
         image = standins.python().extend(
             user="10001", cmd=["python3", "-c", APP], stop_signal="SIGKILL"
@@ -78,8 +85,7 @@ def test_a_new_cluster_has_the_release_the_files_and_all_but_the_last_minute(
             apps.sandbox.create_namespace("team")
             koptan("db", "create", "pg", "--no-wait")
             apps.apply("Service", "shop", spec)
-            repository = f"{store.variables['SANDBOX_BACKUPS']}/team"
-            koptan("backup", "setup", "--repository", repository, "--recovery-file", file)
+            follow(set_up)
             serving(apps, 1)
             shell = [*koptan.command, "db", "shell", "pg", "--", "-Atq"]
             with (
@@ -93,7 +99,7 @@ def test_a_new_cluster_has_the_release_the_files_and_all_but_the_last_minute(
                     digest, (starts, *_, key) = serving(apps, 2)
                     until_done(apps, "database/pg", "volume/shop-media", since=timestamp())
                     print(until_done(apps, "log/pg"))
-                    assert "under a minute old outside" in koptan("status", "shop")
+                    assert "under a minute old outside" in follow(look)
                     time.sleep(log.PERIOD_SECONDS)  # the log is then newer than the last dump
                     assert writer.poll() is None
                     cut_the_power(home)
@@ -102,7 +108,7 @@ def test_a_new_cluster_has_the_release_the_files_and_all_but_the_last_minute(
         last, written = acknowledged.read_text().split()[-1].split("|")
 
         with cluster(tmp_path_factory.mktemp("new"), registry, store) as (_, apps, koptan):
-            assert "Replaying the log" in koptan("backup", "restore", "--recovery-file", file)
+            assert "Replaying the log" in follow(bring_back)
             count, highest, kept = koptan.sql(
                 "pg", "SELECT count(*), max(n), max(at) FROM orders"
             ).split("|")

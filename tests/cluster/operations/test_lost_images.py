@@ -45,7 +45,8 @@ def test_an_image_is_built_again_only_if_the_registry_lacks_it(
     assert (serving["revision"], serving["digest"]) == (served["lost"]["revision"], other)
 
 
-@pytest.mark.parametrize("by", ["release", pytest.param("digest", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("by", ["release", "digest"])
 def test_a_rollbacks_image_is_built_again_and_the_rollback_holds(
     start_operator, registry, tenant, new_tenant, git_server, by
 ):
