@@ -124,7 +124,9 @@ trap '[ $? = 0 ] || exit 1' EXIT
 echo "$TAR_FILENAME" >>"$LISTS/loaded"
 draft=koptan_restored_$(wc -l <"$LISTS/loaded")
 psql --no-psqlrc --quiet --dbname=postgres -c "CREATE DATABASE $draft OWNER app TEMPLATE template0"
-pg_restore --dbname="$draft" --role=koptan_restore --exit-on-error \
+# An index that is built in its rows' own transaction does not write each of their pages again.
+case $(pg_restore --version) in *") 16."*) batches= ;; *) batches=--transaction-size=1000 ;; esac
+pg_restore --dbname="$draft" --role=koptan_restore --exit-on-error $batches \
   --no-owner --no-privileges --no-tablespaces --no-subscriptions
 psql --no-psqlrc --quiet --dbname="$draft" -c "REASSIGN OWNED BY koptan_restore TO app; ANALYZE"
 cat >/dev/null

@@ -72,7 +72,10 @@ fetch_newest_log() {
 }
 
 restore_volume() {
-  must --no-lock restore --quiet --delete --exclude=/lost+found --target=/volume "$1:/volume"
+  # Each connection holds a whole pack in memory.
+  export GOGC=50
+  must --no-lock restore --quiet --option=s3.connections=2 --delete --exclude=/lost+found \
+    --target=/volume "$1:/volume"
   must --no-lock restore --quiet --target=/volume "$1:/work/sqlite"
   sync
 }
