@@ -52,7 +52,7 @@ bench-boots: .venv/ready
 	$(BIN)/python -m benchmarks.boots
 
 bench-backups: .venv/ready
-	$(BIN)/python -m benchmarks.backups $(SIZE)
+	$(BIN)/python -m benchmarks.backups $(or $(ON),host) $(SIZE)
 
 bench-failover: .venv/ready
 	$(BIN)/python -m benchmarks.failover

@@ -1,15 +1,17 @@
-"""Usage: python -m benchmarks.backups [MEBIBYTES FILES]"""
+"""Usage: python -m benchmarks.backups host|kubelet [MEBIBYTES FILES]"""
 
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.backups import on_the_host
+from benchmarks.backups import on_the_host, on_the_kubelet
+
+PLACES = {"host": on_the_host.run, "kubelet": on_the_kubelet.run}
 
 
-def main(mebibytes: str = "1024", files: str = "50000") -> None:
+def main(place: str, mebibytes: str = "1024", files: str = "50000") -> None:
     with tempfile.TemporaryDirectory() as folder:
-        on_the_host.run(Path(folder), int(mebibytes), int(files))
+        PLACES[place](Path(folder), int(mebibytes), int(files))
 
 
 main(*sys.argv[1:])
