@@ -51,6 +51,7 @@ def postgres(version: str = "18", *packages: str) -> StandInImage:
         *packages,
         at=prefix,
         exclude=_UNUSED,
+        slim=True,
     )
     return image.extend(
         LayerFolder(_english_locale(), "/usr/lib/locale"),
@@ -79,7 +80,7 @@ def valkey(version: str = "9") -> StandInImage:
         }
     )
     image = standins.with_conda(
-        _base("valkey", "/data"), f"valkey-server {version}.*", exclude=_UNUSED
+        _base("valkey", "/data"), f"valkey-server {version}.*", exclude=_UNUSED, slim=True
     )
     return image.extend(
         files, entrypoint=["docker-entrypoint.sh"], cmd=["valkey-server"], workdir="/data"

@@ -11,6 +11,7 @@ from koptan.sandbox import tools
 from koptan.sandbox.images import ImageDestination, StandInImage
 from koptan.sandbox.layers import Directory, Files, LayerFolder, Link
 from koptan.sandbox.process import run
+from koptan.sandbox.slimming import slimmed
 
 CLONE = "docker.io/alpine/git:2.47.2"
 BUILDAH = "quay.io/buildah/stable:v1.43.0"
@@ -68,11 +69,15 @@ def with_debian(base: StandInImage, *packages: str, exclude: tuple[str, ...] = (
 
 
 def with_conda(
-    base: StandInImage, *specs: str, at: str = "/usr/local", exclude: tuple[str, ...] = ()
+    base: StandInImage,
+    *specs: str,
+    at: str = "/usr/local",
+    exclude: tuple[str, ...] = (),
+    slim: bool = False,
 ) -> StandInImage:
     """`base`, which has glibc, plus these conda-forge packages under `at`."""
     root = tools.conda(*specs, prefix=at)
-    return base.extend(LayerFolder(root, at, exclude))
+    return base.extend(LayerFolder(slimmed(root, exclude) if slim else root, at, exclude))
 
 
 def git() -> StandInImage:
@@ -120,9 +125,9 @@ def python(version: str = "3.12") -> StandInImage:
     exclude = (
         *("include", "man", "share/terminfo", "lib/terminfo", "lib/*.a", "lib/libpython*"),
         *("lib/*tcl*", "lib/*tk8*", "lib/lib*san.so*", "lib/python*/idlelib", "ssl/c*.pem"),
-        *("x86_64-conda*", "bin/x86_64-conda*", "*compiler_compat"),
+        *("x86_64-conda*", "bin/x86_64-conda*", "*compiler_compat", "lib/sqlite3.*"),
     )
-    image = with_conda(glibc(), f"python {version}.*", "pip", exclude=exclude)
+    image = with_conda(glibc(), f"python {version}.*", "pip", exclude=exclude, slim=True)
     roots = Files({"usr/local/ssl/cert.pem": Link("/etc/ssl/certs/ca-certificates.crt")})
     return image.extend(roots, env={"LANG": "C.UTF-8"}, cmd=["python3"])
 

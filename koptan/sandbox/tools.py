@@ -37,6 +37,7 @@ DEBIAN_PROGRAMS = {
     "htpasswd": ("apache2-utils", "usr/bin/htpasswd"),
     "netavark": ("netavark", "usr/lib/podman/netavark"),
     "qemu": ("qemu-system-x86", "usr/bin/qemu-system-x86_64"),
+    "strip": ("binutils-x86-64-linux-gnu", "usr/bin/x86_64-linux-gnu-strip"),
     "tinyproxy": ("tinyproxy-bin", "usr/bin/tinyproxy"),
 }
 
