@@ -14,17 +14,19 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import overhead, peer, projects, proxy, scale, source_only
+from benchmarks import interfaces, overhead, peer, projects, proxy, scale, source_only
 
 RESULT = Path("build/bench.json")
 PARTS: dict[str, Callable[..., dict[str, Any]]] = {
     "source": source_only.measure,
     "peer": peer.measure,
     "overhead": overhead.measure,
+    "step": overhead.measure_step,
     "proxy": proxy.measure,
     "polls": scale.measure_polls,
     "scale": scale.measure_scale,
     "projects": projects.measure,
+    "interfaces": interfaces.measure,
 }
 AT_LEAST = {"peer_speedup_mean": 2, "peer_speedup_worst": 1, "peer_first_build_speedup": 1}
 AT_MOST = {
@@ -44,6 +46,8 @@ AT_MOST = {
     "haproxy_added_median_ms": 1,
     "haproxy_rss_mib": 20,
     "growth_10x": 1.3,
+    "reading_command_cpu_worst_s": 0.5,
+    "console_page_p95_s": 1,
 }
 
 
@@ -59,7 +63,7 @@ def main(parts: list[str]) -> None:
     for part in parts or PARTS:
         print(f"Measuring {part}", file=sys.stderr)
         began, load = time.time(), os.getloadavg()[0]
-        has_rounds = os.environ.get("ROUNDS") and part in ("peer", "overhead")
+        has_rounds = os.environ.get("ROUNDS") and part in ("peer", "overhead", "step")
         found = PARTS[part](int(os.environ["ROUNDS"])) if has_rounds else PARTS[part]()
         figures |= {key: round(v, 3) if isinstance(v, float) else v for key, v in found.items()}
         figures.setdefault("runs", {})[part] = {

@@ -67,7 +67,7 @@ class Fleet:
         self._metrics, self._push = (f"127.0.0.1:{free_port()}" for _ in range(2))
         follow(self.plane, kinds.SERVICE, "", self._note)
 
-    def add_services(self, count: int) -> None:
+    def add_services(self, count: int, namespaces: int = NAMESPACES) -> None:
         """Half of the repositories have a Dockerfile, and half get a generated one.
 
         A quarter of the Services have a worker and a cron entry.
@@ -77,7 +77,7 @@ class Fleet:
                 index = number // SERVICES_PER_REPOSITORY
                 files = DETECTED if index % 2 else OWN_DOCKERFILE
                 repo = self.git.create(f"repo-{index}", {**files, "README": str(index)})
-            key = Key(f"team-{number % NAMESPACES}", f"app-{number}")
+            key = Key(f"team-{number % namespaces}", f"app-{number}")
             is_whole = number % 4 == 0
             self.add(key, repo, **(WHOLE_APP if is_whole else {}))
             if is_whole:
@@ -130,7 +130,7 @@ class Fleet:
     def wait_until_ready(self) -> None:
         def all_ready() -> bool:
             self.operator.daemon.check()
-            return self.ready.keys() == self.services.keys()
+            return self.ready.keys() >= self.services.keys()
 
         wait_for(all_ready, "every Service to be Ready", timeout=3600)
 
@@ -165,9 +165,9 @@ class Fleet:
             )
         )
 
-    def send_webhook(self, repo: SandboxRepository) -> float:
+    def send_webhook(self, repo: SandboxRepository, ref: str = "main") -> float:
         """Returns the time just before it was sent."""
-        body = json.dumps({"repo": repo.url, "ref": "main"}).encode()
+        body = json.dumps({"repo": repo.url, "ref": ref}).encode()
         signature = hmac.new(PUSH_SECRET.encode(), body, "sha256").hexdigest()
         headers, sent = {"X-Koptan-Signature": f"sha256={signature}"}, time.monotonic()
         url = f"http://{self._push}/push"
