@@ -17,6 +17,7 @@ from koptan.api.reasons import Reason
 from koptan.api.release import Resources
 from koptan.api.service import ServiceSpec
 from koptan.client.first_deploy.proposal import Proposal
+from koptan.client.first_deploy.symptoms import SOCKET_TABLES
 from koptan.release.data import random_value
 from koptan.release.variables import ADDRESS_FORMS
 from koptan.shell import ShellLine
@@ -140,7 +141,13 @@ class Running:
             with suppress(OSError), socket.create_connection(("127.0.0.2", self.spec.port), 1):
                 return
             time.sleep(0.2)
-        raise _failed(f"nothing listens on port {self.spec.port}", Reason.NOT_LISTENING, "web", web)
+        shut = _failed(
+            f"nothing listens on port {self.spec.port}", Reason.NOT_LISTENING, "web", web
+        )
+        if web.has("/bin/cat"):  # as the deploy needs it
+            own = (table.replace("/proc", "/proc/thread-self") for table in SOCKET_TABLES)
+            shut.sockets = "".join(Path(table).read_text() for table in own)
+        raise shut
 
     def _watch(self, name: str, container: Container) -> None:
         if container.process.poll() is not None:

@@ -108,5 +108,6 @@ class Trial:
             is_generated=self.plan.source == "template",
             engines=self.proposal.databases,
             samples=self.proposal.samples,
+            sockets=failed.sockets,
         )
         return lesson_of(run)

@@ -21,7 +21,7 @@ class Failed(Exception):
 
     def __init__(self, what: str, failure: Failure | None = None, log: Path | None = None) -> None:
         super().__init__(f"{what}; see {log}" if log else what)
-        self.failure, self.log = failure, log
+        self.failure, self.log, self.sockets = failure, log, ""
 
 
 @dataclass(frozen=True)

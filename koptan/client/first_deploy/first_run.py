@@ -1,5 +1,6 @@
 """Looks at an app that has never served, for what `lessons.py` can make of it."""
 
+import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -9,16 +10,20 @@ from koptan.api.reasons import Reason
 from koptan.api.run import WEB
 from koptan.client.failures import FAILURES
 from koptan.client.first_deploy.lessons import FirstRun, Lesson, lesson_of
+from koptan.client.first_deploy.symptoms import SOCKET_TABLES
 from koptan.client.running.pods import app_container, app_pods
 from koptan.client.selfservice.fixes import Fault, failed_process_log, failed_step_log
 from koptan.client.state.advice import memory_limit
 from koptan.client.state.chain import Chain, read_if_allowed
+from koptan.kube import exec as execs
 from koptan.kube import kinds
 from koptan.kube.client import Client
+from koptan.kube.kinds import Obj
 from koptan.release.app import release_of
 
 # A rollout gives up only after minutes. By this time, most apps have said where they listen.
 SILENT_SECONDS = 20
+_LOOK_SECONDS, _MOST_BYTES = 5, 256 * 1024
 
 
 async def read_lesson(
@@ -44,6 +49,7 @@ async def read_lesson(
         is_generated=chain.status.dockerfile_source == "template",
         engines=engines,
         samples=samples or {},
+        sockets=await _sockets(client, chain) if failure.reason == Reason.NOT_LISTENING else "",
     )
     return lesson_of(run)
 
@@ -62,13 +68,39 @@ async def _log(client: Client, chain: Chain, failure: Failure) -> str:
 
 async def _silence(client: Client, chain: Chain) -> Failure | None:
     """The web process runs, and its port stays shut. A health check has its own, shorter wait."""
-    candidate = chain.status.candidate
-    if candidate is None or chain.spec.health_check:
+    if chain.spec.health_check or not await _silent_pod(client, chain):
         return None
+    return Failure(reason=Reason.NOT_LISTENING, process=WEB)
+
+
+async def _silent_pod(client: Client, chain: Chain) -> Obj | None:
+    candidate = chain.status.candidate
     with suppress(*FAILURES):
-        for pod in await app_pods(client, chain.key, WEB):
+        for pod in await app_pods(client, chain.key, WEB) if candidate else ():
             app = app_container(pod)
-            is_shut = release_of(pod) == candidate.release and not app.is_ready
+            is_shut = candidate and release_of(pod) == candidate.release and not app.is_ready
             if is_shut and app.running_since and seconds_since(app.running_since) >= SILENT_SECONDS:
-                return Failure(reason=Reason.NOT_LISTENING, process=WEB)
+                return pod
     return None
+
+
+async def _sockets(client: Client, chain: Chain) -> str:
+    """Nothing if the user may not exec, or the image has no `cat`."""
+    tables = bytearray()
+
+    async def keep(data: bytes) -> None:
+        tables.extend(data[: _MOST_BYTES - len(tables)])
+
+    if pod := await _silent_pod(client, chain):
+        key, container, command = (
+            kinds.key_of(pod),
+            app_container(pod).name,
+            ["cat", *SOCKET_TABLES],
+        )
+        with suppress(*FAILURES):
+            async with (
+                asyncio.timeout(_LOOK_SECONDS),
+                execs.connect(client, key, container, command) as session,
+            ):
+                await session.communicate(None, keep, keep)
+    return tables.decode(errors="replace")

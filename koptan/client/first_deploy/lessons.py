@@ -40,6 +40,8 @@ class FirstRun:
     engines: Mapping[str, str] = field(default_factory=dict)
     # The harmless values of the repository's .env.example.
     samples: Mapping[str, str] = field(default_factory=dict)
+    # The text of `symptoms.SOCKET_TABLES`, if the image has `cat`.
+    sockets: str = ""
 
 
 @dataclass(frozen=True)
@@ -73,12 +75,15 @@ def lesson_of(run: FirstRun) -> Lesson | None:
 
 
 def _port(run: FirstRun) -> Lesson | None:
-    said, port = symptoms.listening_ports(run.log), run.spec.port
-    if port in said:
-        return _loopback(run) if said[port] else None
-    if len(said) == 1:
-        [other] = said
-        evidence = f"Its log says that it listens on port {other}, and not on {port}"
+    port, witness = run.spec.port, "Its sockets show"
+    seen = symptoms.open_ports(run.sockets)
+    if len(seen) != 1 and port not in seen:
+        seen, witness = symptoms.listening_ports(run.log), "Its log says"
+    if port in seen:
+        return _loopback(run, witness) if seen[port] else None
+    if len(seen) == 1:
+        [other] = seen
+        evidence = f"{witness} that it listens on port {other}, and not on {port}"
     elif run.failure.value.isdecimal():
         other = int(run.failure.value)
         evidence = f"Nothing listens on port {port}, and the image exposes {other}"
@@ -87,8 +92,8 @@ def _port(run: FirstRun) -> Lesson | None:
     return _setting(run, evidence, f"use port {other}", f"--port {other}", {"port": other})
 
 
-def _loopback(run: FirstRun) -> Lesson:
-    evidence = f"Its log says that it listens on localhost:{run.spec.port}, which only it can reach"
+def _loopback(run: FirstRun, witness: str) -> Lesson:
+    evidence = f"{witness} that it listens on localhost:{run.spec.port}, which only it can reach"
     if "HOST" in _variables(run):
         return Lesson(evidence, f"have its code or its command listen on 0.0.0.0:{run.spec.port}")
     return _value(run, evidence, "HOST", "0.0.0.0")

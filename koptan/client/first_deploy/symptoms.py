@@ -1,12 +1,13 @@
-"""Reads what an app lacks from its log.
+"""Reads what an app lacks from its log, and from its list of sockets.
 
-A log is untrusted. All that leaves this module is a number, a variable's name, or a word from its
+Both are untrusted. All that leaves this module is a number, a variable's name, or a word from its
 own tables, so no other text of the log reaches a spec or a screen.
 """
 
 import re
 
 from koptan.database_engines import ENGINES
+from koptan.proxy import ports as proxy_ports
 
 _MAX_LINE_LENGTH = 500
 _SAYS_IT_LISTENS = re.compile(
@@ -23,6 +24,12 @@ _ADDRESS = re.compile(
     r"(?P<port>[1-9][0-9]{1,4})\b",
     re.IGNORECASE,
 )
+# The files in which Linux lists a Pod's sockets, and a line of one that listens.
+SOCKET_TABLES = ("/proc/net/tcp", "/proc/net/tcp6")
+_LISTENER = re.compile(r"^ *[0-9]+: ([0-9A-F]{8,32}):([0-9A-F]{4}) \S+ 0A ", re.MULTILINE)
+_LOOPBACK_IN_HEX = re.compile(r"(?:0{16}FFFF0000)?[0-9A-F]{6}7F|0{24}01000000")
+# Debuggers, Erlang's port mapper and metrics.
+_NOT_WEB_PORTS = (2345, 4369, 5005, 5678, 9090, 9229, 9464)
 _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _NAME = r"""["'`]?\b([A-Z][A-Z0-9_]{2,99})\b["'`]?"""
 _VARIABLE = r"(?i:env(?:ironment)?[ _]var(?:iable)?s?)"
@@ -86,6 +93,16 @@ def listening_ports(log: str) -> dict[int, bool]:
             for found in _ADDRESS.finditer(line):
                 ports[int(found["port"])] = found["host"] in _LOOPBACK and not is_open
     return {port: is_local for port, is_local in ports.items() if port < 65536}
+
+
+def open_ports(tables: str) -> dict[int, bool]:
+    """The same from SOCKET_TABLES. From the proxy's ports on, Linux may have picked them."""
+    ports: dict[int, bool] = {}
+    for address, number in _LISTENER.findall(tables):
+        port = int(number, 16)
+        if 0 < port < proxy_ports.FIRST and port not in _NOT_WEB_PORTS:
+            ports[port] = ports.get(port, True) and bool(_LOOPBACK_IN_HEX.fullmatch(address))
+    return ports
 
 
 def missing_variables(log: str) -> list[str]:

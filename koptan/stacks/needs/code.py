@@ -30,7 +30,7 @@ LIKELY = [
 # These run without an import that names them.
 ENTRY = re.compile(
     r"(?:^|/)(?:app|main|server|index|wsgi|asgi|models|settings|config|knexfile|route|__init__)"
-    r"\.\w+$|settings/|\.(?:rb|go|rs|php|exs|prisma|json|ya?ml|properties)$"
+    r"\.\w+$|settings/|\.(?:rb|go|rs|php|exs|prisma|json|ya?ml|toml|properties)$"
 )
 IMPORT_LINE = re.compile(r"^.{0,200}?\b(?:import|require|from)\b.*", re.MULTILINE)
 

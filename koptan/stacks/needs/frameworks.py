@@ -43,6 +43,7 @@ MIGRATIONS = (
 )
 # A script of package.json counts if it runs one of the app's own files with node.
 MIGRATION_SCRIPTS = ("migrate:deploy", "db:migrate", "migrate")
+SQL_FOLDERS = ("migrations", "db/migrations", "db/migration", "sql/schema")
 # Flask-SQLAlchemy's tables, where only a script or a command of the app makes them. It adds those
 # that are missing, and changes none.
 MAKES_TABLES = (
@@ -119,6 +120,14 @@ def find(needs: Needs, project: AppSource) -> None:
                 "release.command",
             )
         )
+    if needs.databases.keys() & SQL and not needs.release and (folder := _unrun_sql(project)):
+        needs.warnings.append(
+            Note(
+                f"nothing is seen to run the SQL files in {folder}, so the database may stay empty;"
+                " have the app run them as it starts, or name a --release-command",
+                "release.command",
+            )
+        )
     needs.memory = needs.memory or _memory(project)
     needs.health_path = needs.health_path or _health_path(project)
     _find_keys(needs, project)
@@ -140,6 +149,12 @@ def _migration(project: AppSource) -> Line | None:
         if re.match(r"node\s", manifest.text("scripts", name)):
             return Line(f"npm run {name}", manifest.path, is_inferred=True)
     return None
+
+
+def _unrun_sql(project: AppSource) -> str:
+    folders = (project.folder / name for name in SQL_FOLDERS)
+    folder = next((str(one) for one in folders if one.files(".sql")), "")
+    return folder if folder and not project.search_code("(?i:migrat)") else ""
 
 
 def _memory(project: AppSource) -> Found[str] | None:

@@ -114,7 +114,9 @@ def _place(store: LocalStore, project: AppSource, source: str, start: int) -> Pl
     text = project.code[source]
     expression = expression_at(text, start)
     line = text[start : start + 300].partition("\n")[0]
-    if source.endswith((".yml", ".yaml", ".properties", ".json")):  # their strings have no quotes
+    if source.endswith(
+        (".yml", ".yaml", ".toml", ".properties", ".json")
+    ):  # their strings have no quotes
         expression = repr(re.split(r"""[\s"';}]""", line)[0])
     place = place_of(expression, source, project.code, store.kind == UPLOADS)
     before = text[max(0, start - 200) : start]

@@ -18,14 +18,19 @@ IN_CODE = re.compile(
             rf"\.listen\(\s*(?:\{{\s*port: *)?{_PORT}",
             rf"^(?:const|let|var) (?:port|PORT) *= *{_PORT}",
             rf"\b(?:run|run_app|launch|serve)\([^()]{{0,200}}\b(?:server_)?port *= *{_PORT}",
-            rf'\b(?:ListenAndServe|Listen|Run|Start|bind)\("(?:0\.0\.0\.0)?:{_PORT}',
+            rf'(?:\b(?:ListenAndServe|Listen|Run|Start|bind)\(|Addr: *)"(?:0\.0\.0\.0)?:{_PORT}',
+            rf'\(\((?:"0\.0\.0\.0"|\[0, 0, 0, 0\]), {_PORT}',
         )
     ),
     re.MULTILINE,
 )
+IN_SETTINGS = re.compile(
+    rf"^(?:\[?(?:http|server|web)[]:]\n(?:.+\n){{0,5}}? *|server_|http_)port *[:=] *[\"']?{_PORT}",
+    re.M,
+)
 PROGRAM_FILE = re.compile(r"[\w./-]+\.(?:py|[cm]?[jt]s)")
 COMPILED = re.compile(r"\b(?:dist|build|out|lib)/(?:src/)?(\w[\w/-]*)")
-MAIN_FILES = {"go": "main.go", "rust": "src/main.rs"}
+MAIN_FILES = {"rust": "src/main.rs"}
 # A web server's settings that the image is given, and the line in them that names the port.
 SERVER_SETTINGS = re.compile(r"[\w./-]*(?:\.conf|\.template|Caddyfile)\b")
 IN_SERVER_SETTINGS = re.compile(rf"(?:\blisten +(?:\S*:)?|^:){_PORT}", re.I | re.M)
@@ -65,9 +70,14 @@ def _of_code(project: AppSource, plan: DockerfilePlan) -> Iterator[tuple[list[st
     names = [*filter(PROGRAM_FILE.fullmatch, start.value.split())][-1:]
     for compiled in COMPILED.findall(start.value)[-1:]:
         names += project.folder.present(f"src/{compiled}.ts", f"{compiled}.ts")
+    names += [f"{item.value}/main.go" for item in plan.evidence if item.fact == "main package"]
     for name in filter(None, [*names, MAIN_FILES.get(plan.detected.language)]):
         if not name.startswith(("/", "..")):
-            yield _ports(IN_CODE, project.text(name)), project.folder.at(name)
+            yield _ports(IN_CODE, project.text(name)), project.folder.at(name.removeprefix("./"))
+    # A Go server often has its port in a file of settings, and its image has no `cat` to ask with.
+    for path, text in project.settings.items() if plan.detected.language == "go" else ():
+        if path.endswith((".yml", ".yaml", ".toml")):
+            yield _ports(IN_SETTINGS, text), path
 
 
 def _of_image(project: AppSource, path: str, image: ImageFacts) -> Iterator[tuple[list[str], str]]:

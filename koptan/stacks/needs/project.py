@@ -37,10 +37,13 @@ SETTINGS_PATHS = [
         rf"(?:db|database|pool|connection|redis|queue|celery|stripe|prisma){_CODE}",
         rf"(?:config|db|database)/(?:index|default|production){_CODE}",
         rf"(?:app|main|server|index|program|worker|wsgi){_CODE}|app/__init__\.py",
+        r"config\.(?:ya?ml|toml)",
         r"(?:urls|context_processors|middleware)\.py|initializers/(?:devise|omniauth)\.rb",
     )
 ]
-NOT_SETTINGS = re.compile(r"(?:^|/)(?:docs?|examples?|migrations|alembic|public|static|spec|e2e)/")
+NOT_SETTINGS = re.compile(
+    r"(?:^|/)(?:docs?|examples?|migrations|alembic|public|static|spec|e2e|\.\w+)/"
+)
 FROM_OBJECT = re.compile(r"""config\.from_object\(["'](\w{1,60}(?:\.\w{1,60}){0,4})["']""")
 JAVA_SETTINGS = "src/main/resources"
 

@@ -91,6 +91,13 @@ STORES = (
         r'\b(?:(?:sqlx?|gorm)\.(?:Open|Connect)\("sqlite3?", *|sqlite\.Open\()',
         is_setting=True,
     ),
+    LocalStore(
+        SQLITE,
+        "config.yml config.yaml config.toml",
+        r"""^ *(?:connection|dsn|path|file|database|url) *[:=] *["']?"""
+        r"""(?=[\w./-]+\.(?:db|sqlite3?)\b)""",
+        is_setting=True,
+    ),
     LocalStore("Bolt", ".go", r"\bb?bolt\.Open\("),
     LocalStore(SQLITE, ".rs", r"\bConnection::open\(", beside="rusqlite"),
     LocalStore(SQLITE, ".php", r"""new (?:\\?PDO\((?=["']sqlite:)|\\?SQLite3\()"""),

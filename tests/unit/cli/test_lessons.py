@@ -12,12 +12,12 @@ POSTGRES = {"databases": [{"name": "orders"}]}
 REFUSED = 'connection to server at "localhost" (127.0.0.1), port 5432 failed: Connection refused'
 
 
-def lesson(reason, log="", memory="256Mi", is_generated=True, **spec):
+def lesson(reason, log="", memory="256Mi", is_generated=True, sockets="", **spec):
     whole = ServiceSpec.model_validate({"source": {"repo": "https://git.test/a"}, **spec})
     engines = {use.name: "postgres" for use in whole.databases}
     samples = {"SITE_NAME": "My shop"}
     run = FirstRun(
-        "shop", whole, Failure(reason=reason), log, memory, is_generated, engines, samples
+        "shop", whole, Failure(reason=reason), log, memory, is_generated, engines, samples, sockets
     )
     return lesson_of(run)
 
@@ -42,6 +42,24 @@ def lesson(reason, log="", memory="256Mi", is_generated=True, **spec):
 def test_a_safe_change_needs_no_question(reason, log, flags):
     found = lesson(reason, log)
     assert (found.flags, found.is_safe) == (flags, True)
+
+
+@pytest.mark.parametrize(
+    ("addresses", "log", "flags"),
+    [
+        (["00000000:0BB8", "00000000:4D44", "0100007F:240D"], "", "--port 3000"),
+        (["0" * 32 + ":0BB8"], "listening on port 4000", "--port 3000"),
+        (["00000000:0BB8", "00000000:0FA0"], "listening on port 4000", "--port 4000"),
+        (["00000000:0BB8", "00000000:0FA0"], "", None),
+        (["0100007F:1F90", "0" * 24 + "01000000:1F90"], "", "-e HOST=0.0.0.0"),
+        (["00000000:1F90", "0100007F:1F90"], "listening on localhost:8080", None),
+    ],
+)
+def test_the_sockets_tell_where_a_silent_app_listens(addresses, log, flags):
+    lines = [f"   1: {address} 00000000:0000 0A 0" for address in addresses]
+    connected = "   2: 0A00000A:1538 0B00000A:1538 01 0"
+    found = lesson(SILENT, log, sockets="\n".join([*lines, connected]))
+    assert (found and found.flags) == flags
 
 
 @pytest.mark.parametrize(

@@ -459,3 +459,27 @@ def test_an_add_on_that_the_app_has_no_driver_for_leaves_it_on_sqlite():
 def test_what_a_schema_of_fastify_or_adonis_demands_is_taken_from_the_sample(code):
     files = {"package.json": {}, "server.js": "", "env.ts": code, ".env.example": "NAME=a\nSIZE=2"}
     assert {name: one.value for name, one in needs_of(files).variables.items()} == {"NAME": "a"}
+
+
+GO = {"go.mod": "module a", "cmd/web/main.go": "package main"}
+RUST = {"Cargo.toml": '[package]\nname = "a"\n[dependencies]\npostgres = "1"'}
+
+
+@pytest.mark.parametrize(
+    ("files", "fact"),
+    [
+        (GO | {"cmd/web/main.go": 'package main\nhttp.Server{Addr: ":4000"}'}, "port 4000"),
+        (GO | {"config/config.yaml": "mail:\n  port: 2\nhttp:\n  a: 1\n  port: 8000"}, "port 8000"),
+        (GO | {"config.yaml": 'db:\n  connection: "dbs/main.db?_fk=true"'}, "volume /app/dbs"),
+        (RUST | {"src/main.rs": '.bind(("0.0.0.0", 10000))'}, "port 10000"),
+        (RUST | {"src/main.rs": "SocketAddr::from(([0, 0, 0, 0], 3000))"}, "port 3000"),
+    ],
+)
+def test_what_a_compiled_app_has_fixed_is_found(files, fact):
+    assert fact in found(files)[0]
+
+
+@pytest.mark.parametrize(("code", "is_warned"), [("", True), ("sqlx::migrate!().run(a)", False)])
+def test_sql_files_that_nothing_runs_get_a_warning(code, is_warned):
+    needs = needs_of(RUST | {"src/main.rs": code, "migrations/1.up.sql": ""})
+    assert ("release.command" in map(field_of, needs.warnings)) is is_warned
