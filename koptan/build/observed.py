@@ -46,7 +46,7 @@ class Prepared:
     """All that a Pod needs is there, and may be used."""
 
     parts: Parts
-    circumstances: str
+    retry_key: str
     neighbours: Sequence[BuiltImage] = ()  # other CIs' images that the fast path may start from
 
 

@@ -155,8 +155,8 @@ class Planner:
         return Step("Succeeded", record.built_message(status))
 
     def _adopt(self, build: WantedBuild, pod: Pod) -> Step:
-        cause, circumstances = cause_of(build, self._observed.status), pods.circumstances_of(pod)
-        attempt = record.started(self._status, build, cause, pod.name, pod.created, circumstances)
+        cause, retry_key = cause_of(build, self._observed.status), pods.retry_key_of(pod)
+        attempt = record.started(self._status, build, cause, pod.name, pod.created, retry_key)
         # It may have ended already, and then no event would bring another look.
         return _building(attempt)._replace(delay=0)
 
@@ -196,7 +196,7 @@ class Planner:
         preparation = self._observed.preparation
         if isinstance(preparation, Problem | NotYet):
             return self._held_back(preparation)
-        if preparation is None or preparation.circumstances == attempt.circumstances:
+        if preparation is None or preparation.retry_key == attempt.circumstances:
             return step
         if attempt.stage != "Failed":
             record.abandon(self._status)

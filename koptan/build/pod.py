@@ -21,7 +21,7 @@ from koptan.registry.client import entry_for
 from koptan.registry.names import host_of
 from koptan.units import parse_quantity
 
-CIRCUMSTANCES = f"{names.PREFIX}circumstances"
+RETRY_KEY = f"{names.PREFIX}circumstances"
 NUMBER = f"{names.PREFIX}build-number"
 # On a build Pod whose image must still go through the image stage.
 UNCHECKED = f"{names.PREFIX}unchecked"
@@ -97,7 +97,7 @@ def cache_claim(build: WantedBuild) -> Obj | None:
     return claim
 
 
-def circumstances(job: BuildJob, parts: Parts) -> str:
+def retry_key(job: BuildJob, parts: Parts) -> str:
     """A hash of what can make a build fail or pass without changing its image.
 
     Stored CIs hold it: if an upgrade changes it, every failed build runs again.
@@ -111,8 +111,8 @@ def circumstances(job: BuildJob, parts: Parts) -> str:
     return names.fingerprint([spec, volume and volume.wire()])[:12] + parts.credentials.checksum
 
 
-def circumstances_of(pod: Pod) -> str:
-    return pod.annotations.get(CIRCUMSTANCES, "")
+def retry_key_of(pod: Pod) -> str:
+    return pod.annotations.get(RETRY_KEY, "")
 
 
 def build_pod(job: BuildJob, parts: Parts, name: str, number: int, *, claim: str = "") -> Obj:
@@ -129,7 +129,7 @@ def build_pod(job: BuildJob, parts: Parts, name: str, number: int, *, claim: str
     pod["metadata"] |= pod_metadata(build)
     pod["metadata"]["annotations"] |= {
         NUMBER: str(number),
-        CIRCUMSTANCES: circumstances(job, parts),
+        RETRY_KEY: retry_key(job, parts),
         login_apart.DEFAULT_CONTAINER: steps.BUILD,
         **({UNCHECKED: "true"} if parts.image_stage else {}),
     }
@@ -318,7 +318,7 @@ def _build_variables(job: BuildJob, stages: list[Stage]) -> dict[str, str]:
 
 
 def _derived_variables(build: WantedBuild, parts: Parts) -> dict[str, str]:
-    """Those that follow from the build's key, and so are no part of its circumstances."""
+    """Those that follow from the build's key, and so are no part of its retry key."""
     labels = [f"{name}={value}" for name, value in build.labels.items()]
     variables = {f"KOPTAN_LABEL_{number}": label for number, label in enumerate(labels)}
     return variables | {

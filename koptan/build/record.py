@@ -52,10 +52,10 @@ def built_message(status: CIStatus) -> str:
 
 
 def started(
-    status: CIStatus, build: WantedBuild, cause: BuildCause, pod: str, at: str, circumstances: str
+    status: CIStatus, build: WantedBuild, cause: BuildCause, pod: str, at: str, retry_key: str
 ) -> Attempt:
     earlier, failures = status.attempt, 0
-    if earlier and (earlier.key, earlier.circumstances) == (build.key, circumstances):
+    if earlier and (earlier.key, earlier.circumstances) == (build.key, retry_key):
         failures = earlier.failures
     status.attempt = Attempt(
         key=build.key,
@@ -68,7 +68,7 @@ def started(
         cause=cause,
         started_at=at,
         timeout_seconds=build.timeout_seconds,
-        circumstances=circumstances,
+        circumstances=retry_key,
         failures=failures,
     )
     status.inputs = inputs_of(build)

@@ -34,7 +34,7 @@ def _has_no_gate(plugin: Obj) -> bool:
 
 
 def tighten(pod: Obj, plugin: Obj) -> None:
-    """Change a build Pod in place, after its circumstances were hashed: no failure is retried."""
+    """Change a build Pod in place, after its retry key was made: no failure is retried."""
     if not is_overruled(plugin):
         return
     for step in pod["spec"]["initContainers"]:

@@ -17,11 +17,12 @@ exec httpd -f -p 3000 -h /tmp
 """
 
 
-def test_a_missing_variable_and_a_silent_port_are_learned(sandbox, apps, operator):
+def test_a_variable_a_silent_port_and_an_unused_database_are_seen(sandbox, apps, operator):
     files = {
         "Dockerfile": f"FROM {BUSYBOX}\nCOPY start /\nCMD {json.dumps(['sh', '/start'])}\n",
         "start": START,
         ".env.example": "GREETING=Hello\n",
+        "app.json": json.dumps({"addons": ["heroku-postgresql"]}),
     }
     target = ["--kubeconfig", str(sandbox.kubeconfig), "-n", apps.namespace]
     deploy = ["deploy", apps.repository("shop", files).url, "--yes"]
@@ -31,4 +32,5 @@ def test_a_missing_variable_and_a_silent_port_are_learned(sandbox, apps, operato
     assert said.returncode == 0, said.stderr
     assert "Its sockets show that it listens on port 3000" in said.stderr
     assert "-e GREETING=Hello --port 3000" in said.stderr
+    assert "Database shop-postgres has no table" in said.stderr
     assert apps.answer("shop") == "Hello\n"

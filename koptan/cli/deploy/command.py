@@ -32,6 +32,7 @@ from koptan.client.editing import saving
 from koptan.client.editing.conflicts import refuse_new_conflicts
 from koptan.client.editing.edits import ServiceEdit
 from koptan.client.editing.owners import refuse_if_managed
+from koptan.client.first_deploy.first_run import unused_databases
 from koptan.client.first_deploy.proposal import Proposal, run_command
 from koptan.client.refusals import in_plain_words
 from koptan.client.state.chain import Chain, read_chain
@@ -218,6 +219,11 @@ async def _follow(
     finally:
         if setup:
             note(f"Once it serves, {setup.source} is still to be run: {run_command(key, setup)}")
+    for name in await unused_databases(cluster.client, key, proposal.databases):
+        note(
+            f"Database {name} has no table, so the app may not use it. If it keeps its data"
+            " elsewhere, name the variables that it reads with --database-parts."
+        )
     for copies in await copy_ages.of_apps(cluster.client, key.namespace, [chain.service]):
         say((f"Copies of {copies.described}.", "dim"), err=True)
     _report_answers(chain)

@@ -8,6 +8,7 @@ from koptan.api.base import seconds_since
 from koptan.api.failure import Failure
 from koptan.api.reasons import Reason
 from koptan.api.run import WEB
+from koptan.client.data import databases, dumps
 from koptan.client.failures import FAILURES
 from koptan.client.first_deploy.lessons import FirstRun, Lesson, lesson_of
 from koptan.client.first_deploy.symptoms import SOCKET_TABLES
@@ -15,11 +16,12 @@ from koptan.client.running.pods import app_container, app_pods
 from koptan.client.selfservice.fixes import Fault, failed_process_log, failed_step_log
 from koptan.client.state.advice import memory_limit
 from koptan.client.state.chain import Chain, read_if_allowed
-from koptan.kube import exec as execs
+from koptan.kube import exec as pod_exec
 from koptan.kube import kinds
 from koptan.kube.client import Client
-from koptan.kube.kinds import Obj
+from koptan.kube.kinds import Key, Obj
 from koptan.release.app import release_of
+from koptan.stacks.needs.model import SQL
 
 # A rollout gives up only after minutes. By this time, most apps have said where they listen.
 SILENT_SECONDS = 20
@@ -52,6 +54,17 @@ async def read_lesson(
         sockets=await _sockets(client, chain) if failure.reason == Reason.NOT_LISTENING else "",
     )
     return lesson_of(run)
+
+
+async def unused_databases(client: Client, key: Key, made: Mapping[str, str]) -> list[str]:
+    """Of the Databases that were `made`, with their engines, those that still have no table."""
+    unused = []
+    for name in (name for name, engine in made.items() if engine in SQL):
+        with suppress(*FAILURES):
+            async with asyncio.timeout(_LOOK_SECONDS):
+                database = await databases.read(client, Key(key.namespace, name))
+                unused += [] if await dumps.contents(client, database) else [name]
+    return unused
 
 
 async def _log(client: Client, chain: Chain, failure: Failure) -> str:
@@ -100,7 +113,7 @@ async def _sockets(client: Client, chain: Chain) -> str:
         with suppress(*FAILURES):
             async with (
                 asyncio.timeout(_LOOK_SECONDS),
-                execs.connect(client, key, container, command) as session,
+                pod_exec.connect(client, key, container, command) as session,
             ):
                 await session.communicate(None, keep, keep)
     return tables.decode(errors="replace")

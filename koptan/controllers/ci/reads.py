@@ -87,7 +87,7 @@ class CIReads:
         parts = pods.Parts(
             found, checks, credentials, bases, settings_hash(job, stage), dockerignore, recipe
         )
-        return Prepared(parts, pods.circumstances(job, parts), self._neighbours(build, recipe))
+        return Prepared(parts, pods.retry_key(job, parts), self._neighbours(build, recipe))
 
     def _neighbours(self, build: WantedBuild, recipe: str) -> list[BuiltImage]:
         """The newest images of the namespace's other CIs with the same recipe."""

@@ -46,7 +46,7 @@ def build(revision=A, status=None, settings=(), **spec):
 
 def pod(name, phase="Running", has_claim=False, **metadata):
     metadata |= {"namespace": "team", "name": name, "creationTimestamp": timestamp(NOW)}
-    metadata["annotations"] = {pods.CIRCUMSTANCES: READY.circumstances}
+    metadata["annotations"] = {pods.RETRY_KEY: READY.retry_key}
     spec = {"volumes": [{"persistentVolumeClaim": {}}] if has_claim else []}
     return Pod.parse({"metadata": metadata, "spec": spec, "status": {"phase": phase}})
 

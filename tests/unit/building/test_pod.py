@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from koptan.build.pod import CIRCUMSTANCES
+from koptan.build.pod import RETRY_KEY
 from koptan.build.steps import plugin_step_name
 from koptan.dockerfile import stages
 from koptan.errors import Problem
@@ -177,17 +177,17 @@ def test_the_operators_settings_place_and_confine_the_pod(pipeline):
     assert "KOPTAN_CACHE_REPO" not in env(step)
 
 
-def test_the_circumstances_change_with_a_secret_or_a_setting(pipeline):
-    def circumstances():
-        return pipeline.pod(**PRIVATE)["metadata"]["annotations"][CIRCUMSTANCES]
+def test_the_retry_key_changes_with_a_secret_or_a_setting(pipeline):
+    def retry_key():
+        return pipeline.pod(**PRIVATE)["metadata"]["annotations"][RETRY_KEY]
 
-    seen = [circumstances(), circumstances()]
+    seen = [retry_key(), retry_key()]
     pipeline.secret("git", {"token": "mended"})
-    seen.append(circumstances())
+    seen.append(retry_key())
     pipeline.settings = {"insecure_registries": "a.test"}
-    seen.append(circumstances())
+    seen.append(retry_key())
     pipeline.network = Network(extra_ca="a CA")
-    assert len({*seen, circumstances()}) == 4
+    assert len({*seen, retry_key()}) == 4
 
 
 def test_any_plugin_name_gives_a_distinct_container_name():
