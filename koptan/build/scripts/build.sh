@@ -14,6 +14,8 @@ edits=() # of the Dockerfile, for sed
 configure() {
     # Docker's format keeps SHELL and HEALTHCHECK. By default buildah raises the limits, and can't.
     flags+=(--format=docker --tag=localhost/app --file="$work/Dockerfile.edited")
+    # Deleting the steps' containers takes seconds after an install, so that is done beside the push.
+    flags+=(--rm=false)
     if [[ -d $PULLED ]]; then flags+=(--pull=missing); else flags+=(--pull=newer); fi
     flags+=(--ulimit="nofile=$(limit -n)" --ulimit="nproc=$(limit -u)")
     cp /koptan/dockerfile/Dockerfile "$work/Dockerfile"
@@ -97,7 +99,10 @@ hand_over() {
 }
 
 push() {
-    describe_image "$(mktemp -d "$work/describe.XXXXXX")" "$TMPDIR/facts" >"$work/facts" &
+    {
+        [[ $TMPDIR != "$CACHE"/* ]] || tool rm --all >/dev/null || true
+        describe_image "$(mktemp -d "$work/describe.XXXXXX")" "$TMPDIR/facts" >"$work/facts"
+    } &
     local describing=$! code=0
     if [[ -n ${KOPTAN_HANDOVER:-} ]]; then
         hand_over || code=$?
