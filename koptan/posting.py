@@ -18,7 +18,7 @@ MAX_RETRY_AFTER_SECONDS = 3600
 
 
 @dataclass(frozen=True)
-class Answer:
+class HttpAnswer:
     status: int
     headers: httpx.Headers
     body: bytes = b""  # cut at the request's limit
@@ -51,7 +51,7 @@ class Answer:
 
 async def post_json(
     http: httpx.AsyncClient, url: str, body: bytes, headers: Mapping[str, str]
-) -> Answer:
+) -> HttpAnswer:
     return await send_json(http, "POST", url, body, headers)
 
 
@@ -62,7 +62,7 @@ async def send_json(
     body: bytes | None,
     headers: Mapping[str, str],
     limit: int = MAX_ANSWER_BYTES,
-) -> Answer:
+) -> HttpAnswer:
     """With no answer, raises a Problem that never quotes the URL.
 
     Only a GET follows redirects, and httpx keeps its Authorization from any other host.
@@ -84,7 +84,7 @@ async def send_json(
         if response is None:
             raise Problem("Unreachable", _explain(error)) from None
     del content[limit:]
-    return Answer(response.status_code, response.headers, bytes(content))
+    return HttpAnswer(response.status_code, response.headers, bytes(content))
 
 
 def _explain(error: Exception) -> str:

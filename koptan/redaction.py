@@ -31,7 +31,7 @@ _PASSWORD_IN_A_URL = re.compile(r"(://[^/\s:@]{0,256}:)[^/\s]{1,1024}@")
 
 
 def passwords_in(text: str) -> set[str]:
-    """Those of each URL and connection string."""
+    """The password of each URL and connection string."""
     return {password for pattern in _PASSWORDS for password in re.findall(pattern, text)}
 
 

@@ -25,6 +25,11 @@ class Entry(Enum):
     LINK = "link"
     SUBMODULE = "submodule"
 
+    @classmethod
+    def of_git_mode(cls, mode: str | bytes) -> "Entry":
+        kinds = {0o040000: cls.FOLDER, 0o120000: cls.LINK, 0o160000: cls.SUBMODULE}
+        return kinds.get(int(mode, 8), cls.FILE)
+
 
 class LinkLeavesTree(Problem):
     def __init__(self, link: str) -> None:

@@ -13,7 +13,7 @@ from koptan.alerts.messages import Message
 from koptan.api.alert import Channel, ChannelType
 from koptan.errors import Problem
 from koptan.kube.secrets import Secrets
-from koptan.posting import Answer, post_json
+from koptan.posting import HttpAnswer, post_json
 
 _STORE_AGAIN = "check the URL in the channel's Secret"
 
@@ -87,7 +87,7 @@ async def send(
     return DeliveryAttempt("failed", said, answer.retry_after)
 
 
-def _error_code(answer: Answer, url: str) -> str:
+def _error_code(answer: HttpAnswer, url: str) -> str:
     """A code such as Slack's channel_is_archived. No other answer is shown: many echo the URL."""
     word = answer.body.strip().decode(errors="replace")
     return (

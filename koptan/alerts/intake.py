@@ -155,7 +155,7 @@ class Intake:
                     behind.append(name)
             if count % _SERVICES_PER_TURN == 0:
                 await asyncio.sleep(0)
-        # One that left while this ran still needs its cursor, for its last events.
+        # A Service that left while this ran still needs its cursor, for its last events.
         return behind, present | {journal.id for journal in self._departed}
 
 

@@ -72,7 +72,7 @@ class Outbox:
         self._bytes += _size(notice)
 
     def add_test(self, notice_id: str) -> None:
-        """It takes the place of a test that still waits, and never that of an event."""
+        """A test message takes the place of a test that still waits, never that of an event."""
         events = [notice for notice in self._status.outbox if notice.event]
         self._status.outbox = [*events, Notice(id=notice_id, channels=list(self.channels))]
 

@@ -59,7 +59,7 @@ COMMANDS = {
 }
 # What people type from habit, and our command for it. The list of commands leaves them out.
 ALIASES = {"config": "env", "releases": "history", "ps": "status"}
-# Those that take their arguments in another form.
+# Habitual commands that take their arguments in another form.
 POINTERS = {
     "config:set": "env NAME VARIABLE=VALUE",
     "config:unset": "env NAME VARIABLE-",

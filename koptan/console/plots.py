@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from koptan.api.release import Record
-from koptan.client.traffic.history import History, Mark
+from koptan.client.traffic.history import ReleaseMark, TrafficHistory
 
 SIZE = 100
 # Room above the highest line, so that it is not drawn on the edge.
@@ -36,7 +36,7 @@ class Bar:
 @dataclass(frozen=True)
 class Flag:
     x: float
-    mark: Mark
+    mark: ReleaseMark
     is_named: bool  # its name stands to its left, where there is room
 
 
@@ -53,7 +53,7 @@ def steps(values: Sequence[float | None]) -> str:
     return path
 
 
-def flags(history: History) -> list[Flag]:
+def flags(history: TrafficHistory) -> list[Flag]:
     """Of releases that are close together, the newest is named."""
     found, free_before = [], float(SIZE + 1)
     for mark in reversed(history.marks):

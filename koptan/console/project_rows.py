@@ -50,7 +50,7 @@ def folded(services: Iterable[ServiceRow], projects: Mapping[Key, ServiceRow]) -
 
 
 def with_members(row: ServiceRow, members: list[ServiceRow]) -> ServiceRow:
-    """It is green only while each of its services works."""
+    """A Project is green only while each of its services works."""
     failing = next((one for one in members if one.badge.is_failure), None)
     if failing and not row.badge.is_failure:
         row = replace(row, badge=failing.badge, cause=f"{failing.key.name}: {failing.cause}")

@@ -114,7 +114,7 @@ class PageRequest:
         return await unless_forbidden(self.rows(source, namespace))
 
     async def listing(self, source: ListSource[Row]) -> Listing[Row]:
-        """Those of the chosen namespace; else of all, or of one if the user may not see all."""
+        """Of the chosen namespace. With none: of all, or of one if the user may not list all."""
         if self.chosen_namespace:
             return Listing(self.chosen_namespace, await self.rows(source, self.chosen_namespace))
         for namespace in ["", *self._likely_namespaces]:

@@ -14,7 +14,7 @@ Part = TypeVar("Part", bound=_Named)
 
 
 @dataclass(frozen=True)
-class Pair(Generic[Part]):
+class WantedAndServing(Generic[Part]):
     """A process, a cron entry or a variable."""
 
     # As it runs. If it is new, as it is asked for.
@@ -24,11 +24,11 @@ class Pair(Generic[Part]):
     is_new: bool = False
 
 
-def paired(running: Iterable[Part] | None, wanted: Iterable[Part]) -> list[Pair[Part]]:
+def paired(running: Iterable[Part] | None, wanted: Iterable[Part]) -> list[WantedAndServing[Part]]:
     """`running` is None if no release serves, or if the user may not read it."""
     asked = {part.name: part for part in wanted}
     served = asked if running is None else {part.name: part for part in running}
     return [
-        Pair(part, asked.get(name), is_new=name not in served)
+        WantedAndServing(part, asked.get(name), is_new=name not in served)
         for name, part in (asked | served).items()
     ]

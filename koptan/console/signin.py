@@ -46,7 +46,7 @@ async def with_token(request: web.Request) -> web.Response:
 
 
 async def sign_out(request: web.Request) -> web.Response:
-    """It needs no form token, so that it works in a tab that is older than the session."""
+    """Signing out needs no form token, so that it works in a tab older than the session."""
     access = request.app[ACCESS]
     await access.end_session(request)
     response = moved(request, "/signin")

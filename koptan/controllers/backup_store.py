@@ -275,7 +275,7 @@ class BackupStoreController(Controller[BackupStoreSpec, BackupStoreStatus]):
 
 
 def _never_started(job: Obj, pods: list[Obj]) -> EndedJob | None:
-    """It would hold up every other task until its deadline."""
+    """A Job that can't start would hold up every other task until its deadline."""
     if seconds_since(job["metadata"]["creationTimestamp"]) < START_SECONDS:
         return None
     own = [Pod.parse(pod) for pod in pods if names.is_owned_by(pod, job)]

@@ -21,7 +21,7 @@ TURN_SECONDS = 200
 
 
 class StatusPartController(ABC):
-    """It has workers of its own, so that no rollout waits for a forge."""
+    """Each such controller has workers of its own, so that no rollout waits for a forge."""
 
     name: str
 

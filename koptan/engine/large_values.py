@@ -55,5 +55,5 @@ class LargeValues:
 
     @cached_property
     def _file(self) -> IO[bytes]:
-        """It has no name, and goes with the process."""
+        """The file has no name, and goes with the process."""
         return tempfile.TemporaryFile(buffering=0)

@@ -11,7 +11,7 @@ import httpx
 
 from koptan.api.forge import CommitState
 from koptan.forges.rest import Api
-from koptan.posting import Answer
+from koptan.posting import HttpAnswer
 
 DEFAULT_GIT_USER = "x-access-token"
 CheckState = Literal["pending", "passed", "failed"]
@@ -150,10 +150,10 @@ class ReviewForge(Forge):
     def pull_path(self, project: str, number: int) -> str: ...
 
     @abstractmethod
-    def read_pulls(self, api: Api, answer: Answer) -> list[PullRequest]: ...
+    def read_pulls(self, api: Api, answer: HttpAnswer) -> list[PullRequest]: ...
 
     @abstractmethod
-    def read_pull(self, api: Api, answer: Answer) -> PullRequest: ...
+    def read_pull(self, api: Api, answer: HttpAnswer) -> PullRequest: ...
 
     @abstractmethod
     def comments_path(self, project: str, number: int) -> str: ...

@@ -65,7 +65,7 @@ class PullRequests:
                 await self.api.send(self.forge.edit_method, path, body)
                 return comment_id
             except Refusal as refusal:
-                # It was deleted, or it is another account's.
+                # The comment was deleted, or it is another account's.
                 if refusal.status not in (403, 404):
                     raise
         path = self.forge.comments_path(self.project, number)

@@ -10,7 +10,7 @@ import httpx
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from koptan.errors import Problem
-from koptan.posting import MAX_RETRY_AFTER_SECONDS, Answer, send_json
+from koptan.posting import MAX_RETRY_AFTER_SECONDS, HttpAnswer, send_json
 from koptan.redaction import redact
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ class Api:
         *,
         etag: str = "",
         limit: int = MAX_ANSWER_BYTES,
-    ) -> Answer:
+    ) -> HttpAnswer:
         """A successful answer, or 304 if `etag` still holds."""
         if not self.authorization.isascii():
             raise Problem(
@@ -102,7 +102,7 @@ class Api:
                 return pages
         raise Problem("ForgeUnavailable", f"{self.url} lists over {MAX_PAGES} pages")
 
-    def parse(self, shape: type[T], answer: Answer) -> T:
+    def parse(self, shape: type[T], answer: HttpAnswer) -> T:
         try:
             return TypeAdapter(shape).validate_json(answer.body)
         except ValidationError:
@@ -112,7 +112,7 @@ class Api:
                 " check baseURL and provider",
             ) from None
 
-    def _problem(self, answer: Answer) -> Problem:
+    def _problem(self, answer: HttpAnswer) -> Problem:
         complaint = redact(_complaint(answer), [self.secret])[:COMPLAINT_LENGTH]
         answered = f"{self.url} answered {answer.status}" + (f" ({complaint})" if complaint else "")
         wait = answer.retry_after or _until_rate_limit_resets(answer)
@@ -133,12 +133,12 @@ class Api:
         return Refusal(answer.status, answered, cure)
 
 
-def has_next_page(answer: Answer) -> bool:
+def has_next_page(answer: HttpAnswer) -> bool:
     # The link itself is not followed: it may name another host, which must not get the token.
     return 'rel="next"' in answer.headers.get("Link", "")
 
 
-def _until_rate_limit_resets(answer: Answer) -> float | None:
+def _until_rate_limit_resets(answer: HttpAnswer) -> float | None:
     """GitHub's hourly limit comes as a 403 with no Retry-After."""
     reset = answer.headers.get("X-RateLimit-Reset", "")
     if answer.headers.get("X-RateLimit-Remaining") != "0" or not reset.isdecimal():
@@ -146,7 +146,7 @@ def _until_rate_limit_resets(answer: Answer) -> float | None:
     return min(max(float(reset) - time.time(), 1), MAX_RETRY_AFTER_SECONDS)
 
 
-def _complaint(answer: Answer) -> str:
+def _complaint(answer: HttpAnswer) -> str:
     """Each forge has its own key for the cause, which may be text, a list or an object."""
     try:
         body = json.loads(answer.body)

@@ -46,7 +46,7 @@ def _of_newest(
     revision, reason = status.latest_revision, status.reason("Ready")
     is_running = status.phase == "Ready" and not spec.rollback_to
     if event is None or event.kind == "Push":
-        # It has no build of its own, as in a monorepo, so it shares the Service's fate.
+        # The commit has no build of its own, as in a monorepo, so it gets the Service's state.
         if is_running:
             return CommitResult(revision, "success", "Running; there was nothing new to build")
         if reason in _STOPPED:

@@ -16,7 +16,7 @@ from koptan.sandbox import tools
 from koptan.settings import flag_name
 
 _NOTICE = "# `make generate` writes this file.\n"
-# These were there from the first chart on, and `null` must be able to remove them.
+# These values were there from the first chart on, and `null` must be able to remove them.
 _NEVER_FILLED = ("resources", "podSecurityContext", "securityContext")
 
 

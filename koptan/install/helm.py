@@ -40,7 +40,7 @@ class HelmRelease:
     name: str = chart.RELEASE
 
     async def values(self) -> Obj | None:
-        """Those that it was last given, or None if it is not installed."""
+        """The values that the release was last given, or None if it is not installed."""
         try:
             return json.loads(await self._run("get", "values", self.name, "--output=json")) or {}
         except Problem as problem:
@@ -83,7 +83,7 @@ class HelmRelease:
             "--kube-context": self.context,
         }
         flags = [f"{flag}={value}" for flag, value in target.items() if value]
-        # It must reach the same server in the same way as Koptan's own client.
+        # Helm must reach the same server in the same way as Koptan's own client.
         env = {
             name: value
             for name, value in os.environ.items()

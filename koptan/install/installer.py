@@ -36,7 +36,6 @@ from koptan.kube.secrets import SecretMissing, Secrets
 from koptan.registry.cloud.logins import is_cloud_host
 from koptan.registry.names import host_of
 
-_ENFORCE = "pod-security.kubernetes.io/enforce"
 # The chart refuses to render without an image, and what it would install is needed before one is.
 _NO_IMAGE_YET = Built("unbuilt.invalid/koptan", "none", "sha256:" + "0" * 64)
 
@@ -150,7 +149,7 @@ class Installer:
         while True:
             rendered = await self._render()
             site = await self._site(rendered)
-            level = {_ENFORCE: privileges.pod_security_level(site.settings)}
+            level = {names.POD_SECURITY_LABEL: privileges.pod_security_level(site.settings)}
             changes = {"metadata": {"labels": level}}
             await self._client.patch(kinds.NAMESPACE, "", self._workplace, changes)
             await self._load_profiles(rendered, on_failure)

@@ -50,6 +50,7 @@ FORCE_ADOPT = f"{PREFIX}force-adopt"
 APPLIED = f"{PREFIX}applied"
 # On a web Pod: a hash of its proxy's newest files.
 PROXY_FILES = f"{PREFIX}proxy-files"
+POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 

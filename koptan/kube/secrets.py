@@ -13,6 +13,10 @@ from koptan.kube.kinds import Obj
 from koptan.kube.names import BACKUP_STORE, COMPONENT_LABEL, CREDENTIALS_LABEL, labels_of
 
 
+def secret_variable(name: str, secret: str, key: str) -> Obj:
+    return {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}
+
+
 class SecretProblem(Problem):
     def __init__(self, message: str) -> None:
         super().__init__("SecretUnavailable", message)

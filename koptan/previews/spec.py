@@ -177,7 +177,7 @@ def _expose(parent: Parent, variant: Variant, settings: Settings) -> Expose | No
     return Expose(
         host=host,
         path=theirs.path,
-        # Those that ask for a login must stay; those that add a host would claim the parent's.
+        # An annotation that asks for a login must stay. An alias would claim the parent's host.
         annotations={
             name: value
             for name, value in theirs.annotations.items()

@@ -48,7 +48,7 @@ def inheritance_of(spec: ServiceSpec, config_maps: ConfigMaps) -> Inheritance:
 
 
 def database_variables(spec: ServiceSpec, engines: Mapping[str, str]) -> set[str]:
-    """Those that a preview's own Databases fill. `engines` is by the parent's Database."""
+    """The variables that a preview's Databases fill. `engines` is by the parent's Database."""
     found: set[str] = set()
     for use in spec.databases:
         usual = USUAL_VARIABLE.get(engines.get(use.name, ""), "")

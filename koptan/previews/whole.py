@@ -1,11 +1,11 @@
 """The Project that previews a whole Project, for a pull request or for `koptan up`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from koptan.api.project import PreviewOf, ProductPreviews, ProjectSpec, ProjectStatus
 from koptan.errors import Problem
 from koptan.kube import names
-from koptan.kube.kinds import Obj, key_of
+from koptan.kube.kinds import Obj
 from koptan.previews.progress import SEED_FAILED
 
 
@@ -33,14 +33,13 @@ def labels(link: PreviewOf) -> dict[str, str]:
     return found | ({names.FORK_LABEL: "true"} if link.fork else {})
 
 
-def seeder(previews: ProductPreviews, preview: Obj, services: Sequence[Obj]) -> Obj:
+def seeder(previews: ProductPreviews, preview: Obj, services: Mapping[str, Obj]) -> Obj:
     """The Service of the preview that runs `previews.seed`."""
-    by_name = {key_of(service).name: service for service in services}
     members = ProjectStatus.model_validate(preview.get("status", {})).services
     found = [
-        by_name[member.service]
+        services[member.service]
         for member in members
-        if member.service in by_name and previews.seed_service in ("", member.name)
+        if member.service in services and previews.seed_service in ("", member.name)
     ]
     if not found:
         cure = f"choose from {', '.join(member.name for member in members)}"

@@ -27,7 +27,7 @@ class Document:
     name: str
     data: Any = None
     lines: dict[Path, int] = field(default_factory=dict)
-    # Those of the file's own, such as !reset.
+    # The file's own YAML tags, such as !reset.
     tags: dict[Path, str] = field(default_factory=dict)
 
     def mistake(self, path: Path, message: str) -> Mistake:

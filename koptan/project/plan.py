@@ -14,7 +14,7 @@ from koptan.project.product import Part, Product
 
 
 @dataclass(frozen=True)
-class Seen:
+class ObservedMember:
     """One Service. What it says of an earlier spec is left out."""
 
     present: Layered = field(default_factory=Layered)
@@ -47,7 +47,7 @@ class MemberStep:
 
 
 def steps(
-    product: Product, spec: ProjectSpec, commit: str, seen: Mapping[str, Seen]
+    product: Product, spec: ProjectSpec, commit: str, seen: Mapping[str, ObservedMember]
 ) -> list[MemberStep]:
     """`seen` has each service, by its name in the file."""
     links = {
@@ -87,7 +87,7 @@ def steps(
     return list(made.values())
 
 
-def _own(seen: Seen) -> Artifact | None:
+def _own(seen: ObservedMember) -> Artifact | None:
     return seen.running if "repo" in seen.present.spec["source"] else None
 
 
@@ -110,7 +110,9 @@ def _lacks(part: Part, secrets: list[str]) -> str:
     return f"{', '.join(secrets)} has no value; run `koptan env {part.full_name} {flags}`"
 
 
-def _member(part: Part, seen: Seen, is_written: bool, is_live: bool, waits: str) -> Member:
+def _member(
+    part: Part, seen: ObservedMember, is_written: bool, is_live: bool, waits: str
+) -> Member:
     phase: Phase = "Deploying"
     message = seen.message if is_written else ""
     is_paused = seen.present.spec.get("rollbackTo") or seen.present.spec.get("suspend")
@@ -127,7 +129,7 @@ def _member(part: Part, seen: Seen, is_written: bool, is_live: bool, waits: str)
     return Member(name=part.name, service=part.full_name, phase=phase, message=message[:500])
 
 
-def show(status: ProjectStatus, commit: Commit, seen: Mapping[str, Seen]) -> None:
+def show(status: ProjectStatus, commit: Commit, seen: Mapping[str, ObservedMember]) -> None:
     """Make the phase from `status.services`, and note a commit that serves whole."""
     order: list[Phase] = ["Failed", "Deploying", "Pending", "Ready"]
     worst = min(status.services, key=lambda member: order.index(member.phase))

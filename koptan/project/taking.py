@@ -4,6 +4,7 @@ from koptan.api.project import ProjectStatus
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Obj
+from koptan.kube.secrets import secret_variable
 from koptan.project.product import Part
 
 KINDS = {"services": kinds.SERVICE, "databases": kinds.DATABASE}
@@ -55,7 +56,7 @@ async def kept_keys(client: Client, namespace: str, part: Part) -> dict[str, lis
 async def kept_variables(client: Client, namespace: str, part: Part) -> list[Obj]:
     secret = f"{part.full_name}-env"
     return [
-        {"name": variable, "valueFrom": {"secretKeyRef": {"name": secret, "key": keys[0]}}}
+        secret_variable(variable, secret, keys[0])
         for variable, keys in (await kept_keys(client, namespace, part)).items()
         if len(keys) == 1
     ]

@@ -42,7 +42,7 @@ class Counts(BaseModel):
         return lower
 
 
-class Report(BaseModel):
+class TrafficReport(BaseModel):
     total: Counts
     minutes: dict[Minute, Counts] = Field({}, max_length=KEPT_MINUTES + 1)
 
@@ -55,11 +55,11 @@ def total(counts: Iterable[Counts]) -> Counts:
     )
 
 
-async def read(client: Client, pod: Key, port: int, minutes: int = 0) -> Report:
+async def read(client: Client, pod: Key, port: int, minutes: int = 0) -> TrafficReport:
     """Raises NoReply."""
     path, most_bytes = f"/traffic?minutes={minutes}", _MINUTE_BYTES * (minutes + 4)
     reply = await pod_proxy.get(client, pod, port, path, None, most_bytes, _ANSWER_SECONDS)
     try:
-        return Report.model_validate_json(reply.body)
+        return TrafficReport.model_validate_json(reply.body)
     except ValidationError:
         raise NoReply("Unreachable", f"its proxy gave no counts (HTTP {reply.status})") from None

@@ -7,17 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from koptan.registry.client import Logins
-from koptan.registry.names import DOCKER_HUB
+from koptan.registry.names import login_key
 
 # A keychain may ask the user first.
 ANSWER_SECONDS = 60
-_HUB_SERVER = "https://index.docker.io/v1/"
 _TOKEN_USER = "<token>"  # with this name, the secret is an identity token
 
 
 def stored_logins(config_file: Path, host: str) -> Logins:
     """Blocks. With no such program, or no login in it, the answer is empty, as for `docker`."""
-    server = _HUB_SERVER if host == DOCKER_HUB else host
+    server = login_key(host)
     with suppress(OSError, subprocess.SubprocessError, ValueError, LookupError, AttributeError):
         config = json.loads(config_file.read_bytes())
         store = config.get("credHelpers", {}).get(server) or config["credsStore"]

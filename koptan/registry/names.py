@@ -10,6 +10,11 @@ def canonical_host(host: str) -> str:
     return DOCKER_HUB if host in _HUB_ALIASES else host
 
 
+def login_key(host: str) -> str:
+    """What Docker's config.json and its credential helpers call a registry."""
+    return "https://index.docker.io/v1/" if host == DOCKER_HUB else host
+
+
 def host_of(image: str) -> str:
     """The registry of an image name, with its port."""
     return ImageName.parse(image).host

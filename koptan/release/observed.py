@@ -23,7 +23,7 @@ from koptan.release.app import (
     release_of,
 )
 from koptan.release.copies import ValueCopies
-from koptan.release.judging.rule import Finding
+from koptan.release.judging.rule import RateFinding
 from koptan.release.values import Values
 
 
@@ -171,7 +171,7 @@ class Job:
         )
 
     def judged_by(self, pods: Sequence[AppPod]) -> Self:
-        """One that was stopped, by its deadline or an eviction, is left for Kubernetes to judge."""
+        """A Pod that its deadline or an eviction stopped is left for Kubernetes to judge."""
         ends = [
             pod.exit
             for pod in pods
@@ -221,7 +221,7 @@ class ObservedCD:
     routed: State = State(True, Reason.NOT_PUBLISHED)  # noqa: RUF009
     is_narrowed: bool = False  # the core Service selects only one release
     answers: dict[int, Asked] = field(default_factory=dict)  # by release, and not stored yet
-    finding: Finding | None = None  # of the serving release's counts, and not stored yet
+    finding: RateFinding | None = None  # of the serving release's counts, and not stored yet
     refusal: State | None = None  # of a write that the plan asked for
 
     def app(self, held: HeldRelease | None) -> App | None:

@@ -13,7 +13,7 @@ from koptan.release import health, jobs, stages, values, workloads
 from koptan.release.judging import error_rate, probation
 from koptan.release.observed import Job, ObservedCD
 from koptan.release.rehearsal import steps as rehearsal
-from koptan.release.rehearsal.job import Trial
+from koptan.release.rehearsal.job import RehearsalRun
 from koptan.release.report import report
 from koptan.release.wanted import wanted
 
@@ -37,7 +37,7 @@ class ReleasePlan:
     autoscaler: Obj | None = None
     cron_jobs: list[Obj] = field(default_factory=list)
     job: Obj | None = None
-    trial: Trial | None = None  # a rehearsal's Job that is yet to be made
+    trial: RehearsalRun | None = None  # a rehearsal's Job that is yet to be made
     runs_command: bool = False  # that Job, or an earlier one
     unwanted: list[tuple[Kind, str]] = field(default_factory=list)
     fewest: dict[str, int] = field(default_factory=dict)  # Pods, by process
@@ -181,7 +181,7 @@ def _is_migrating(observed: ObservedCD) -> bool:
 
 def _clear_the_way(result: ReleasePlan, observed: ObservedCD, now: datetime) -> None:
     for job in observed.jobs:
-        # It would keep the next cron run from starting. A failed one stays, to show its failure.
+        # A lingering Job would block the next cron run. A failed one stays, to show its failure.
         is_over = job.lingers_since and seconds_since(job.lingers_since, now) > LINGER_SECONDS
         if is_over and job.state == "Succeeded":
             result.in_the_way.append((kinds.JOB, job.name))

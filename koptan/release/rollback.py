@@ -34,7 +34,7 @@ def parts_of(release: Release) -> dict[str, ReleasePart]:
 
 
 def lost_parts(base: Release, usable: Collection[str]) -> list[str]:
-    """Those whose values are no longer kept, so that the present ones must stand in."""
+    """The parts whose values are no longer kept, so that the present values stand in."""
     lost = [slot for slot, key in base.values.items() if values.is_copy(key) and key not in usable]
     for variable in base.settings.env:
         source, slot = values.source_of(variable), f"{values.ENV}/{variable.name}"

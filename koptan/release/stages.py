@@ -136,7 +136,7 @@ def _row(status: CDStatus, wanted: Wanted, spec: CDSpec) -> Record:
 
 
 def _with_its_failure(skipped: Candidate | None, status: CDStatus) -> Candidate | None:
-    """One that had failed only for now has its cause in the condition."""
+    """A candidate that had failed only for now has its cause in the condition."""
     released = State.read(status, RELEASED)
     if not skipped or skipped.failure or not released:
         return skipped
@@ -205,7 +205,7 @@ def _follow_release_command(
     job = observed.job(name)
     if job is None:
         if candidate.job:
-            # It may have done half of its work, so only a person can say to run it again.
+            # The command may have done half of its work, so only a person may run it again.
             cause = f"the Job of {RELEASE_COMMAND} was deleted; `koptan retry` runs it again"
             _fail(status, candidate, _of_the_command(State.failed(cause)), now)
         return
@@ -331,7 +331,7 @@ def _fail(status: CDStatus, candidate: Candidate, state: State, now: datetime) -
 
 
 def _forget_failures(status: CDStatus) -> None:
-    """They were of the Pods that are now replaced."""
+    """The reported failures were of the Pods that are now replaced."""
     status.processes = []
     status.reported = [
         t for t in status.reported if not t.startswith((PROCESS_TOPIC, ANSWER_TOPIC))

@@ -8,6 +8,7 @@ from koptan.api.release import BoundDatabase
 from koptan.api.run import DatabaseUse
 from koptan.database_engines import ENGINES
 from koptan.kube.kinds import Obj
+from koptan.kube.secrets import secret_variable
 from koptan.release import data, values
 from koptan.release.app import App, inner_host
 
@@ -57,14 +58,14 @@ def _given(app: App, variable: EnvVar) -> Obj | None:
     if not (source and app.environment.copies_values):
         return variable.wire()
     if key := app.release.values.get(f"{values.ENV}/{variable.name}"):
-        return _from_secret(variable.name, values.secret_name(app.name), key)
+        return secret_variable(variable.name, values.secret_name(app.name), key)
     return variable.wire() if source[0] == values.SECRET and _is_login(app, source[1]) else None
 
 
 def _of_env_from(app: App) -> list[Obj]:
     copied = app.release.values if app.environment.copies_values else {}
     return [
-        _from_secret(values.name_of(slot), values.secret_name(app.name), key)
+        secret_variable(values.name_of(slot), values.secret_name(app.name), key)
         for slot, key in sorted(copied.items())
         if slot.startswith(f"{values.ENV_FROM}/")
     ]
@@ -88,7 +89,7 @@ def _facts(app: App) -> list[Obj]:
 
 def _secrets(app: App) -> list[Obj]:
     secret = data.generated_secret_name(app.cd)
-    found = [_from_secret(name, secret, name) for name in app.settings.generated_secrets]
+    found = [secret_variable(name, secret, name) for name in app.settings.generated_secrets]
     for number, use in enumerate(app.settings.databases, 1):
         found += _database(use, app.environment.databases[use.name], number)
     return found
@@ -96,18 +97,16 @@ def _secrets(app: App) -> list[Obj]:
 
 def _database(use: DatabaseUse, bound: BoundDatabase, number: int) -> list[Obj]:
     name = address_variable(use, bound)
-    found = [_from_secret(variable, bound.secret, part) for variable, part in use.variables.items()]
+    found = [
+        secret_variable(variable, bound.secret, part) for variable, part in use.variables.items()
+    ]
     if use.format == "url":
-        return [*found, _from_secret(name, bound.secret, "uri")]
+        return [*found, secret_variable(name, bound.secret, "uri")]
     parts = {part: f"KOPTAN_DB{number}_{part.upper()}" for part in _PARTS}
-    found += [_from_secret(variable, bound.secret, part) for part, variable in parts.items()]
+    found += [secret_variable(variable, bound.secret, part) for part, variable in parts.items()]
     references = {part: f"$({variable})" for part, variable in parts.items()}
     return [*found, _plain(name, ADDRESS_FORMS[bound.engine, use.format].format(**references))]
 
 
 def _plain(name: str, value: str) -> Obj:
     return {"name": name, "value": value}
-
-
-def _from_secret(name: str, secret: str, key: str) -> Obj:
-    return {"name": name, "valueFrom": {"secretKeyRef": {"name": secret, "key": key}}}

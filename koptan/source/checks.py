@@ -23,7 +23,7 @@ SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 10, 300
 
 @dataclass(frozen=True)
 class ChecksQuestion:
-    """It names the token's namespace, so no answer reaches another."""
+    """A question names the token's namespace, so no answer reaches another."""
 
     namespace: str
     address: RepositoryAddress

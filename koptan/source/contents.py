@@ -10,7 +10,6 @@ from koptan.tree import MAX_FILE_BYTES, Entry
 MAX_LISTING_BYTES = 1024 * 1024  # about 10,000 files
 MAX_CONTENT_BYTES = 128 * 1024 * 1024
 ATTRIBUTES = ".gitattributes"
-_KINDS = {"040000": Entry.FOLDER, "120000": Entry.LINK, "160000": Entry.SUBMODULE}
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head")
 
 
@@ -77,7 +76,7 @@ class FolderContents:
             if path.startswith(self._prefix):
                 if path.removeprefix(self._prefix) in self.entries:
                     raise _unread("a folder has one name twice")
-                self.entries[path.removeprefix(self._prefix)] = _KINDS.get(mode, Entry.FILE)
+                self.entries[path.removeprefix(self._prefix)] = Entry.of_git_mode(mode)
         if not is_found:
             raise _unread("the context is not a plain folder")
 

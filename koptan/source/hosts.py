@@ -40,7 +40,7 @@ class Hosts:
     ) -> dict[str, str | Problem]:
         """Each revision's commit, or why it has none. One listing, unless one is missing."""
         login = await remote.login(self._secrets, self._tokens)
-        listing = refs.Listing(revisions)
+        listing = refs.RefCollector(revisions)
         branches: list[str] = []
 
         def keep_branch(ref: str, _: str) -> None:

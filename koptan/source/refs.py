@@ -49,7 +49,7 @@ def resolve(revision: str, refs: Mapping[str, str]) -> str | None:
     return next(filter(None, found), None)
 
 
-class Listing:
+class RefCollector:
     """Of the refs that it is told, it keeps those that the revisions may come to mean."""
 
     def __init__(self, revisions: Collection[str]) -> None:

@@ -15,8 +15,7 @@ from koptan.tree import MAX_FILE_BYTES, Entry, Tree
 T = TypeVar("T")
 MAX_FOLDER_BYTES = 8 * 1024 * 1024  # about 150,000 names
 MAX_TREE_BYTES = 12 * 1024 * 1024
-_RECORD = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
-_KINDS = {b"40000": Entry.FOLDER, b"120000": Entry.LINK, b"160000": Entry.SUBMODULE}
+_RECORD = re.compile(rb"([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
 _FETCH = ("fetch", "--quiet", "--depth=1", "--filter=blob:none", "--no-tags", "--", "origin")
 
 
@@ -77,7 +76,7 @@ class Snapshot:
         for record in _RECORD.finditer(self._trees[folder]):
             mode, name, oid = record.groups()
             if b"/" not in name:
-                yield name.decode(errors="replace"), _KINDS.get(mode.lstrip(b"0"), Entry.FILE), oid
+                yield name.decode(errors="replace"), Entry.of_git_mode(mode), oid
 
     def content(self, path: str) -> bytes | None:
         oid = self.object_id(path)

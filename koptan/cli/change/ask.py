@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from koptan.cli.follow.deadline import within
 from koptan.cli.follow.progress import DEFAULT_TIMEOUT, follow_service
 from koptan.cli.options import Cluster, Seconds, names_of, on_cluster
 from koptan.cli.terminal import note, say
@@ -107,17 +108,10 @@ async def ask(
 
 
 async def _wait_for_agent(client: Client, key: Key, timeout: float) -> AgentClient:
-    try:
-        async with asyncio.timeout(timeout or None) as deadline:
-            return await ready_agent(client, key, note)
-    except TimeoutError:
-        if not deadline.expired():
-            raise
-        raise Problem(
-            "Timeout",
-            f"the agent is not ready after {format_duration(timeout)}, so nothing was sent; see"
-            f" `kubectl describe selfservice {key.name} -n {key.namespace}`",
-        ) from None
+    late = f"the agent is not ready after {format_duration(timeout)}, so nothing was sent"
+    cure = f"see `kubectl describe selfservice {key.name} -n {key.namespace}`"
+    async with within(timeout, f"{late}; {cure}"):
+        return await ready_agent(client, key, note)
 
 
 async def _newest_run(agent: AgentClient, *, must_be_running: bool) -> str:
@@ -172,8 +166,9 @@ async def _follow_preview(
 ) -> None:
     target = f"{parent.name} -n {parent.namespace}"
     again = f"{target} --request {number}"
+    late = f"the preview is not ready after {format_duration(timeout)}; the work goes on"
     try:
-        async with asyncio.timeout(timeout or None) as deadline:
+        async with within(timeout, f"{late}: see `koptan previews {target}`"):
             key = await previews.until_it_has(client, parent, number, commit)
             if not await _follow_commit(client, key, commit, 0, again):
                 return
@@ -183,14 +178,6 @@ async def _follow_preview(
             raise
         note(f"It has no preview: {problem.message}")
         return
-    except TimeoutError:
-        if not deadline.expired():
-            raise
-        raise Problem(
-            "Timeout",
-            f"the preview is not ready after {format_duration(timeout)}; the work goes on:"
-            f" see `koptan previews {target}`",
-        ) from None
     chain = await read_chain(client, key)
     await _check_answer(client, chain)
     say(f'To ask for more on this request: koptan ask {again} "PROMPT"')

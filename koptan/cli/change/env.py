@@ -70,7 +70,7 @@ async def env(
 
 
 def _list(chain: Chain, serving: Release | None, output: str | None) -> None:
-    """Those that the app has now. Until a release is live, the spec's are what it will have."""
+    """The variables that the app has now, or the spec's until a release is live."""
     is_behind = chain.spec.rollback_to or (chain.release_state and chain.release_state.has_failed)
     listed = serving.settings.env if serving and is_behind else chain.spec.env
     if listed != chain.spec.env and serving:

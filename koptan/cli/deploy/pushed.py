@@ -12,8 +12,6 @@ from koptan.stacks.languages import STACKS
 from koptan.stacks.repository import SEARCH
 from koptan.tree import MAX_FILE_BYTES, Entry, Tree
 
-_KINDS = {"040000": Entry.FOLDER, "120000": Entry.LINK, "160000": Entry.SUBMODULE}
-
 
 class CommitTree(Tree):
     def __init__(self, commit: str) -> None:
@@ -35,7 +33,7 @@ class CommitTree(Tree):
         records = [
             line.split("\t", 1) for line in listing.decode(errors="replace").split("\0")[:-1]
         ]
-        return {name: _KINDS.get(facts[:6], Entry.FILE) for facts, name in records}
+        return {name: Entry.of_git_mode(facts[:6]) for facts, name in records}
 
     def raw_bytes(self, path: str) -> bytes | None:
         blob = f"{self.commit}:{path}"

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
 from koptan.api.reasons import BUILT, HEALTHY, READY, RELEASED, Reason, State
+from koptan.cli.follow.deadline import within
 from koptan.cli.follow.stage_lines import stage_line
 from koptan.cli.follow.step_logs import LogPrinter, StepPrinter
 from koptan.cli.terminal import note, say
@@ -47,8 +48,9 @@ async def follow_service(
     also waits for the web Pods of earlier releases to end. A timeout of 0 is none.
     """
     report = _Report(client, verbose)
+    late = f"{key.name} is not ready after {format_duration(timeout)}; the work goes on"
     try:
-        async with asyncio.timeout(timeout or None) as deadline:
+        async with within(timeout, f"{late}: see `koptan status {key.name} -n {key.namespace}`"):
             asked = bool(revision) and await ask_git(client, key)
             async for chain in states_of(client, key):
                 has_revision = asked or not revision or _knows(chain, revision)
@@ -59,14 +61,6 @@ async def follow_service(
                     break
             if until_replaced and not _cause(chain, rollout_only)[1]:
                 await _until_replaced(client, chain)
-    except TimeoutError:
-        if not deadline.expired():
-            raise
-        raise Problem(
-            "Timeout",
-            f"{key.name} is not ready after {format_duration(timeout)}; the work goes on:"
-            f" see `koptan status {key.name} -n {key.namespace}`",
-        ) from None
     finally:
         report.close()
     reason, cause = _cause(chain, rollout_only)

@@ -1,11 +1,11 @@
 """`koptan wait`: ends when a commit serves, or when it never will."""
 
-import asyncio
 import re
 
 import click
 
 from koptan.cli import results
+from koptan.cli.follow.deadline import within
 from koptan.cli.follow.progress import ask_git, follow_service, states_of
 from koptan.cli.options import Cluster, Seconds, on_cluster
 from koptan.cli.project import whole
@@ -55,17 +55,9 @@ async def wait(cluster: Cluster, name: str | None, revision: str, timeout: float
         )
         return
     follow = _follow_whole_commit if isinstance(app, Project) else _follow_commit
-    try:
-        async with asyncio.timeout(timeout or None) as deadline:
-            await follow(client, key, revision)
-    except TimeoutError:
-        if not deadline.expired():
-            raise
-        raise Problem(
-            "Timeout",
-            f"{short(revision)} does not serve after {format_duration(timeout)};"
-            f" see `koptan status {key}`",
-        ) from None
+    late = f"{short(revision)} does not serve after {format_duration(timeout)}"
+    async with within(timeout, f"{late}; see `koptan status {key}`"):
+        await follow(client, key, revision)
 
 
 async def _follow_commit(client: Client, key: Key, revision: str) -> None:

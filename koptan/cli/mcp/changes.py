@@ -7,7 +7,7 @@ from pydantic import Field
 
 from koptan.api.project import FILE
 from koptan.cli.mcp import projects
-from koptan.cli.mcp.projects import Change
+from koptan.cli.mcp.projects import PlannedChange
 from koptan.cli.mcp.readings import Name, Readings, Wait, described
 from koptan.client.delivery import rollbacks
 from koptan.client.delivery.releases import Difference, differences_to_spec
@@ -130,7 +130,7 @@ class Changes:
             await rollbacks.roll_back(client, key, target, anyway=True)  # it has had the warning
         return await self._done(name, wait_seconds)
 
-    async def _make(self, change: Change, confirm: str, name: str, wait_seconds: int) -> Obj:
+    async def _make(self, change: PlannedChange, confirm: str, name: str, wait_seconds: int) -> Obj:
         if unconfirmed := _unconfirmed(change.would, [name, change.basis], confirm):
             return unconfirmed
         await change.do()

@@ -20,7 +20,7 @@ from koptan.project.document import Document
 from koptan.project.product import Product, environments_of
 
 
-class Change(NamedTuple):
+class PlannedChange(NamedTuple):
     would: Obj
     # What must stay the same for a confirmation to hold.
     basis: object
@@ -38,7 +38,7 @@ def described(product: Product) -> Obj:
 
 async def creation(
     client: Client, key: Key, edit: ServiceEdit, file: Document, environment: str
-) -> Change:
+) -> PlannedChange:
     spec = _spec(edit, {}, environment)
     if not environment and (known := environments_of(file)):
         raise Problem("InvalidInput", f"give `environment`, one of: {', '.join(known)}")
@@ -50,10 +50,12 @@ async def creation(
         cure = "which only a person may grant; ask the user to run `koptan deploy`"
         raise Problem("NotAllowed", f"{FILE} asks for {asked[0].name}, {cure}")
     would = {"action": f"create Project {key} from its {FILE}", **described(product)}
-    return Change(would, spec, partial(credentials.create_with, client, kinds.PROJECT, wanted, []))
+    return PlannedChange(
+        would, spec, partial(credentials.create_with, client, kinds.PROJECT, wanted, [])
+    )
 
 
-def update(client: Client, project: Project, edit: ServiceEdit, environment: str) -> Change:
+def update(client: Client, project: Project, edit: ServiceEdit, environment: str) -> PlannedChange:
     key, stored = project.key, project.obj["spec"]
     refuse_if_managed(project.obj, "source")
     if edit.remote and not edit.remote.is_same_repository(project.spec.source.repo):
@@ -62,17 +64,17 @@ def update(client: Client, project: Project, edit: ServiceEdit, environment: str
     patch = merge_patch(stored, spec)
     action = f"update Project {key}, and deploy its newest commit"
     would = {"action": action, "sets": patch, "warnings": sync_warnings(project.obj, spec)}
-    return Change(would, stored, partial(projects.refresh, client, key, patch))
+    return PlannedChange(would, stored, partial(projects.refresh, client, key, patch))
 
 
-def rollback(client: Client, project: Project, to: str, end: bool) -> Change:
+def rollback(client: Client, project: Project, to: str, end: bool) -> PlannedChange:
     basis = [service["spec"] for service in project.services]
     if end:
         if to or not project.is_rolled_back:
             raise Problem(
                 "InvalidInput", "`end` is for a Project that is rolled back, with no `to`"
             )
-        return Change(
+        return PlannedChange(
             {"action": "end the rollback"}, basis, partial(rollbacks.end, client, project)
         )
     version = rollbacks.version_to_go_back_to(project, to)
@@ -81,7 +83,7 @@ def rollback(client: Client, project: Project, to: str, end: bool) -> Change:
         "releases": rollbacks.pins(project, version),
         "notes": rollbacks.remarks(project, version),
     }
-    return Change(would, basis, partial(rollbacks.roll_back, client, project, version))
+    return PlannedChange(would, basis, partial(rollbacks.roll_back, client, project, version))
 
 
 def _spec(edit: ServiceEdit, stored: Obj, environment: str) -> Obj:

@@ -175,7 +175,7 @@ async def _as_the_pods_command(client: Client, app: App, command: OneOffCommand)
         key = key_of(pod)
         if command.tty and not app_container(pod).exit:
             await _copy_log(client, key, follow=False)
-            # It may end before the terminal is joined to it.
+            # The command may end before the terminal is joined to it.
             with suppress(Problem):
                 await session.interact(client, key, CONTAINER, None, True)
         else:

@@ -12,7 +12,7 @@ from koptan.cli.target import optional_name, service_key
 from koptan.cli.terminal import Cell, document, note, say, table
 from koptan.client.own_network import own_network
 from koptan.client.state.chain import read_chain
-from koptan.client.traffic.history import History, read_history
+from koptan.client.traffic.history import TrafficHistory, read_history
 from koptan.client.traffic.series import error_words, latency_words, series_of
 from koptan.proxy.reports import Counts
 from koptan.units import format_duration
@@ -45,7 +45,7 @@ async def metrics(cluster: Cluster, name: str | None, since: float, output: str 
         note(text)
 
 
-def _plot(history: History, span: str) -> None:
+def _plot(history: TrafficHistory, span: str) -> None:
     for series in series_of(history):
         colour = "red" if series.is_bad else "cyan"
         say(series.title.ljust(_TITLE_WIDTH), (_blocks(series.values), colour), f"  {series.peak}")
@@ -63,7 +63,7 @@ def _blocks(values: Sequence[float | None]) -> str:
     )
 
 
-def _marks(history: History) -> str:
+def _marks(history: TrafficHistory) -> str:
     """An arrow under each release's start. Of two that are too close, the later one is named."""
     newest = {int((mark.time - history.start) // history.step): mark for mark in history.marks}
     line = ""

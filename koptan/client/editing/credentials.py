@@ -10,9 +10,9 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import API_FAILURES, ApiError, Client
 from koptan.kube.kinds import Kind, Obj, key_of
+from koptan.registry.names import login_key
 
 MADE_FOR = names.MADE_FOR
-DOCKER_HUB = "https://index.docker.io/v1/"
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def registry_login(service: str, registry: str, username: str, password: str) ->
     if not (host and username and password.strip()):
         raise Problem("InvalidInput", "a registry login needs the registry, a user and a password")
     auth = _encoded(f"{username}:{password.strip()}")
-    config = {"auths": {DOCKER_HUB if host == "docker.io" else host: {"auth": auth}}}
+    config = {"auths": {login_key(host): {"auth": auth}}}
     values = {".dockerconfigjson": json.dumps(config)}
     return Credentials(f"{service}-registry", values, "kubernetes.io/dockerconfigjson")
 

@@ -20,7 +20,7 @@ class VariableEdit:
     plain: Mapping[str, str] = field(default_factory=dict)
     secret: Mapping[str, str] = field(default_factory=dict, repr=False)
     unset: Sequence[str] = ()
-    # Those of `plain` that the user wants plain, whatever they hold or were before.
+    # The names in `plain` that the user wants plain, whatever they hold or were before.
     kept_plain: Collection[str] = ()
     # A new value gets a new key, so that one write of the spec changes all values at once.
     key_suffix: str = field(default_factory=lambda: f".{secrets.token_hex(3)}")

@@ -8,7 +8,7 @@ from koptan.api.run import WEB
 from koptan.client.data import tunnels
 from koptan.client.running import pod_variables
 from koptan.client.running.one_off import serving_app
-from koptan.client.running.pod_variables import Resolved
+from koptan.client.running.pod_variables import ResolvedVariables
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key
@@ -42,7 +42,7 @@ async def app_variables(
         yield values
 
 
-def usable(resolved: Resolved) -> tuple[dict[str, str], list[str]]:
+def usable(resolved: ResolvedVariables) -> tuple[dict[str, str], list[str]]:
     """(the variables that a program here can take, the names of the others)"""
     kept = {
         name: value

@@ -56,7 +56,7 @@ def serves(project: Project, version: Version) -> bool:
 
 
 def pins(project: Project, version: Version) -> dict[str, int]:
-    """Those that stay as they are get pinned too, so that no push moves only a part."""
+    """Services that stay as they are get pinned too, so that no push moves only a part."""
     own = project.chains.keys() - revived(project, version)
     return {name: number for name, number in version.releases.items() if name in own}
 

@@ -9,7 +9,7 @@ def is_settled(project: Project) -> bool:
 
 
 def summary(project: Project) -> Obj:
-    """It holds nothing of a spec, so no variable's value."""
+    """The summary holds nothing of a spec, so no variable's value."""
     status = project.status
     urls = {name: chain.status.url for name, chain in project.chains.items()}
     return {

@@ -53,7 +53,7 @@ def job(
         "tty": tty,
     }
     obj["spec"]["ttlSecondsAfterFinished"] = _KEPT_SECONDS
-    # It goes with the Service, but is none of the children that the operator keeps in order.
+    # The Job is deleted with the Service, but the operator does not manage it.
     owner = names.reference_to(app.cd) | {"controller": False}
     obj["metadata"] |= {"labels": marks, "ownerReferences": [owner]}
     return obj

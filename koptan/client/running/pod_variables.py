@@ -18,9 +18,9 @@ _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
 
 @dataclass(frozen=True)
-class Resolved:
+class ResolvedVariables:
     values: dict[str, str] = field(repr=False)
-    # Those that only a Pod can know, such as its name or its memory limit.
+    # Variables that only a Pod can know, such as its name or its memory limit.
     unknown: list[str]
 
 
@@ -38,7 +38,7 @@ def values_of(kind: Kind, obj: Obj) -> dict[str, str]:
     return {key: os.fsdecode(base64.b64decode(value)) for key, value in data.items()}
 
 
-def resolve(container: Obj, contents: Mapping[Source, Mapping[str, str]]) -> Resolved:
+def resolve(container: Obj, contents: Mapping[Source, Mapping[str, str]]) -> ResolvedVariables:
     """`contents` holds the sources that exist."""
     values: dict[str, str] = {}
     unknown = []
@@ -59,7 +59,7 @@ def resolve(container: Obj, contents: Mapping[Source, Mapping[str, str]]) -> Res
                 values[name] = contents[source][reference["key"]]
             elif not reference.get("optional"):
                 raise _missing(source, f"has no key {reference['key']} for {name}")
-    return Resolved(values, unknown)
+    return ResolvedVariables(values, unknown)
 
 
 def _named(origin: Obj, fields: Mapping[str, Kind]) -> Iterator[tuple[Source, Obj]]:

@@ -29,7 +29,7 @@ def is_job(process: str) -> bool:
 
 
 async def app_pods(client: Client, key: Key, process: str = "") -> list[Obj]:
-    """Those of one process, or else those of the web process and the workers. Oldest first."""
+    """The Pods of one process, or else of the web process and the workers. Oldest first."""
     labels = f"{names.CD_LABEL}={names.cd_name(key.name)}"
     pods = _by_age(await client.list_all(kinds.POD, key.namespace, labels=labels))
     if process:

@@ -39,7 +39,7 @@ ERASES = re.compile(
 
 
 @dataclass(frozen=True)
-class Servers:
+class ProductionServers:
     """What the app has that can stand in for a development server."""
 
     port: int = 8080
@@ -83,7 +83,7 @@ def spelled_out(line: str, scripts: Mapping[str, str]) -> str:
     return _SCRIPT.sub(lambda call: scripts.get(call[3], call[0]), line)
 
 
-def is_for_a_laptop(line: str, servers: Servers) -> bool:
+def is_for_a_laptop(line: str, servers: ProductionServers) -> bool:
     return bool(_FOR_A_LAPTOP.search(spelled_out(line, servers.scripts)))
 
 
@@ -91,7 +91,7 @@ def is_the_frameworks_own(line: str) -> bool:
     return bool(_OWN_SERVER.search(line))
 
 
-def for_production(line: str, servers: Servers) -> str:
+def for_production(line: str, servers: ProductionServers) -> str:
     """The same server with no reloading or debugger. Empty if the app has none."""
     if (call := _SCRIPT.search(line)) and call[3] in servers.scripts:
         for name in ("start:prod", "prod", "start") if servers.is_compiled else ():

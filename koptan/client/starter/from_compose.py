@@ -7,8 +7,8 @@ from koptan.client.starter import builds, joining, proxies, roles
 from koptan.client.starter.addresses import Neighbours
 from koptan.client.starter.compose import Compose
 from koptan.client.starter.draft import Draft, name_for
-from koptan.client.starter.from_container import Container, Settings
-from koptan.client.starter.proxies import Proxy
+from koptan.client.starter.from_container import ComposeService, SettingsConverter
+from koptan.client.starter.proxies import ProxyConfig
 from koptan.dockerfile import stages
 from koptan.kube.kinds import Obj
 from koptan.tree import Tree
@@ -25,8 +25,8 @@ class _Conversion:
     def __init__(self, compose: Compose, tree: Tree) -> None:
         self.compose, self.tree = compose, tree
         self.draft, self.near = Draft(" and ".join(compose.files)), Neighbours()
-        self.apps: list[Container] = []
-        self.proxies: dict[str, Proxy] = {}
+        self.apps: list[ComposeService] = []
+        self.proxies: dict[str, ProxyConfig] = {}
         self.hosts = {name: roles.host_names(name, one) for name, one in compose.services.items()}
         for service in compose.services.values():
             for name, _, alias in (link.partition(":") for link in service.get("links", [])):
@@ -45,7 +45,7 @@ class _Conversion:
             has_a_job = any(map(self._runs_once, same)) or any(
                 "release" in one.spec for one in same
             )
-            Settings(app, compose, self.tree, self.near, draft).fill(has_a_job)
+            SettingsConverter(app, compose, self.tree, self.near, draft).fill(has_a_job)
         self._publish()
         moved = {app.own: self._join(app) for app in self.apps}
         joining.settle_order(draft, {name: to for name, to in moved.items() if to})
@@ -74,7 +74,7 @@ class _Conversion:
             spec = builds.build_of(name, service, self.compose, self.tree, draft)
             same = (app.source for app in self.apps if joining.has_one_image(app.spec, spec))
             source = next(same, None) or builds.source_of(self.tree, spec)
-            self.apps.append(Container(name, own, service, spec, source))
+            self.apps.append(ComposeService(name, own, service, spec, source))
             draft.services[own] = spec
             self.near.services |= dict.fromkeys(hosts, own)
             self.near.servers |= {own} if image in roles.SERVERS else set()
@@ -97,7 +97,7 @@ class _Conversion:
         for script in roles.first_scripts(service, self.tree):
             draft.todo.append(f"{name}: run {script} from a release command.")
 
-    def _leave_out_if_spare(self, app: Container) -> None:
+    def _leave_out_if_spare(self, app: ComposeService) -> None:
         """One Dockerfile often has a stage for each of a laptop's containers, and one for all."""
         if not (source := app.source):
             return
@@ -127,14 +127,14 @@ class _Conversion:
                 )
                 return
 
-    def _place(self, app: Container) -> None:
+    def _place(self, app: ComposeService) -> None:
         if port := self._port(app):
             app.spec["port"] = self.near.main_ports[app.own] = port
         for one in app.given.get("ports", []):
             if app.own not in self.near.servers:
                 self.near.published[one.get("published", "")] = app.own
 
-    def _port(self, app: Container) -> int | None:
+    def _port(self, app: ComposeService) -> int | None:
         given, source = app.given, app.source
         routes = [route for proxy in self.proxies.values() for route in proxy.routes]
         listed = [str(r.port) for r in routes if r.port and r.host in self.hosts[app.name]]
@@ -201,7 +201,7 @@ class _Conversion:
                 return True
         return False
 
-    def _further_ports(self, app: Container) -> None:
+    def _further_ports(self, app: ComposeService) -> None:
         spec, asked = app.spec, sorted(self.near.asked_ports.get(app.own, ()))
         if asked:
             spec.setdefault("port", asked[0])
@@ -213,13 +213,13 @@ class _Conversion:
         elif rest := [target for target in targets if target != str(spec.get("port"))]:
             self.draft.notes.append(f"{app.name}: port {', '.join(rest)} is not published.")
 
-    def _runs_once(self, app: Container) -> bool:
+    def _runs_once(self, app: ComposeService) -> bool:
         services = self.compose.services.values()
         waits = (one.get("depends_on", {}).get(app.name) or {} for one in services)
         is_awaited = any(w.get("condition") == "service_completed_successfully" for w in waits)
         return is_awaited or bool(re.search(r"migrat|prestart", app.name))
 
-    def _join(self, app: Container) -> str:
+    def _join(self, app: ComposeService) -> str:
         """The sibling that a container with no port is now a part of, if any."""
         spec, line, runs_once = app.spec, app.start.line, self._runs_once(app)
         if "port" in spec:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 from koptan.client.starter import gaps, in_code, roles, variables
 from koptan.client.starter.addresses import Neighbours, hosts_in
-from koptan.client.starter.builds import Source, has_the_code
+from koptan.client.starter.builds import AppFolder, has_the_code
 from koptan.client.starter.compose import Compose, sample_variables
 from koptan.client.starter.draft import Draft
 from koptan.client.starter.files import sample_of
 from koptan.client.starter.from_spec import volume_at
-from koptan.client.starter.in_code import Mention
+from koptan.client.starter.in_code import HostInCode
 from koptan.client.starter.starting import Start, start_of
-from koptan.client.starter.variables import Facts, Variables
+from koptan.client.starter.variables import VariableFacts, Variables
 from koptan.database_engines import ENGINES
 from koptan.kube.kinds import Obj
 from koptan.tree import Tree
@@ -45,20 +45,20 @@ _OWN_HEALTH = re.compile(
 
 
 @dataclass
-class Container:
+class ComposeService:
     name: str  # in the Compose file
     own: str  # in koptan.yaml
     given: Obj
     spec: Obj
-    source: Source | None
+    source: AppFolder | None
     start: Start = field(default_factory=Start)
     # The path of each volume that is kept, by its name in the Compose file.
     volumes: dict[str, str] = field(default_factory=dict)
 
 
-class Settings:
+class SettingsConverter:
     def __init__(
-        self, app: Container, compose: Compose, tree: Tree, near: Neighbours, draft: Draft
+        self, app: ComposeService, compose: Compose, tree: Tree, near: Neighbours, draft: Draft
     ) -> None:
         self.app, self.compose, self.tree, self.near, self.draft = app, compose, tree, near, draft
         known = {host: name for host, (name, _) in near.databases.items()} | near.services
@@ -105,7 +105,7 @@ class Settings:
             self.todo(*gaps.further_settings(source, spec, started, has_sql))
         self._tell(found)
 
-    def _mentions(self, source: Source) -> list[Mention]:
+    def _mentions(self, source: AppFolder) -> list[HostInCode]:
         """An app that is built at the root has its siblings' files below it too."""
 
         def places(service: Obj) -> set[str]:
@@ -118,7 +118,7 @@ class Settings:
         }
         return in_code.mentions_in(source.project.folder, self.hosts, inner)
 
-    def _variables(self, mentions: list[Mention]) -> Variables:
+    def _variables(self, mentions: list[HostInCode]) -> Variables:
         app, source, compose = self.app, self.app.source, self.compose
         given, from_files = {}, set(compose.from_files.get(app.name, ()))
         needed = {name for name, is_needed in compose.unset.items() if is_needed}
@@ -141,14 +141,14 @@ class Settings:
             word = roles.image_name(app.given, self.tree)[:4].upper()
             stated = [(k, v) for k, v in stated if k not in from_files or k.startswith(word)]
         given |= {k: v for k, v in stated if v or k not in given} | app.start.variables
-        facts = Facts(app.own, needed, from_files, compose.holds_a_secret, self._twin_of)
+        facts = VariableFacts(app.own, needed, from_files, compose.holds_a_secret, self._twin_of)
         found = variables.carried(given, self.near, facts)
         self.stated = {*found.uses}
         if source:
             gaps.fill_databases(found, source, self.near, self.awaited)
         return found
 
-    def _loaded_by_the_app(self, source: Source) -> dict[str, str]:
+    def _loaded_by_the_app(self, source: AppFolder) -> dict[str, str]:
         """An app that reads a .env itself finds none in an image that is built from git."""
         folder = source.project.folder
         sample = sample_of(self.tree, folder.at(".env"))
@@ -167,7 +167,7 @@ class Settings:
 
         return variables.production_twin(value, is_there)
 
-    def _check_databases(self, found: Variables, mentions: list[Mention]) -> None:
+    def _check_databases(self, found: Variables, mentions: list[HostInCode]) -> None:
         for name, database in self.draft.databases.items():
             engine, use = database["engine"], found.uses.get(name)
             places = [m.place for m in mentions if self.hosts[m.host] == name and not m.variable]
@@ -198,7 +198,7 @@ class Settings:
         source = self.app.source
         return not (source and source.project.packages) or engine in source.needs.databases
 
-    def _check_siblings(self, found: Variables, mentions: list[Mention]) -> None:
+    def _check_siblings(self, found: Variables, mentions: list[HostInCode]) -> None:
         start = self.app.start
         for path, text in {"its command": start.line, **start.scripts}.items():
             for one in in_code.mentions(path, text, self.hosts):

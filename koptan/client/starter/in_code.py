@@ -23,7 +23,7 @@ _WITH_DEFAULT = re.compile(r"\$\{([A-Z]\w*):-?([^}]*)\}")
 
 
 @dataclass(frozen=True)
-class Mention:
+class HostInCode:
     host: str
     place: str
     # Where it is only what a variable falls back on: that variable, and the whole value.
@@ -32,7 +32,7 @@ class Mention:
     beside: tuple[str, ...] = ()  # the file's other variables that start alike, such as DB_USER
 
 
-def mentions_in(folder: Folder, hosts: Collection[str], skipped: set[str]) -> list[Mention]:
+def mentions_in(folder: Folder, hosts: Collection[str], skipped: set[str]) -> list[HostInCode]:
     paths = [
         below.inside(folder, name)
         for below in folder.walk(7)
@@ -42,14 +42,14 @@ def mentions_in(folder: Folder, hosts: Collection[str], skipped: set[str]) -> li
     starts = tuple(f"{path}/" for path in skipped)
     paths = [path for path in paths if not f"{folder.at(path)}/".startswith(starts)]
     paths.sort(key=lambda path: not _LIKELY.search(path.rpartition("/")[2]))
-    found: list[Mention] = []
+    found: list[HostInCode] = []
     for path in paths[:MAX_FILES]:
         with suppress(Problem):  # too large, or past the limits of reading
             found += mentions(folder.at(path), folder.text(path), hosts)
     return found
 
 
-def mentions(path: str, text: str, hosts: Collection[str]) -> Iterator[Mention]:
+def mentions(path: str, text: str, hosts: Collection[str]) -> Iterator[HostInCode]:
     lines = text.split("\n")
     for host in (one for one in hosts if one in text):
         pattern = address_of(host)
@@ -65,7 +65,7 @@ def mentions(path: str, text: str, hosts: Collection[str]) -> Iterator[Mention]:
                 start = variable.removesuffix("HOST")
                 read = (one[one.lastindex or 1] for one in READS.finditer(text))
                 beside = [n for n in read if n.startswith(start)] if start != variable else []
-                yield Mention(host, f"{path}:{number}", variable, value, (*beside,))
+                yield HostInCode(host, f"{path}:{number}", variable, value, (*beside,))
 
 
 def address_of(host: str) -> re.Pattern[str]:

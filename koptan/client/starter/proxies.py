@@ -17,22 +17,22 @@ _GUARD = re.compile(r"(?i)auth_basic|auth_request|\bdeny\s+all|(basic|forward)_?
 
 
 @dataclass
-class Route:
+class ProxiedPath:
     host: str
     port: int
     path: str = ""
 
 
 @dataclass
-class Proxy:
-    routes: list[Route] = field(default_factory=list)
+class ProxyConfig:
+    routes: list[ProxiedPath] = field(default_factory=list)
     # Paths that it serves from a disk, and those whose requests it changes.
     from_disk: list[str] = field(default_factory=list)
     rewritten: list[str] = field(default_factory=list)
     is_guarded: bool = False
 
 
-def proxy_of(service: Obj, image: str, tree: Tree, hosts: Collection[str]) -> Proxy | None:
+def proxy_of(service: Obj, image: str, tree: Tree, hosts: Collection[str]) -> ProxyConfig | None:
     """None unless it is nginx or Caddy, with nothing but settings that lead to these hosts."""
     if not image.startswith(("nginx", "caddy")):
         return None
@@ -47,9 +47,9 @@ def proxy_of(service: Obj, image: str, tree: Tree, hosts: Collection[str]) -> Pr
     return proxy if proxy.routes else None
 
 
-def read_settings(text: str) -> Proxy:
+def read_settings(text: str) -> ProxyConfig:
     text = re.sub(r"#.*", "", text)
-    proxy = Proxy(is_guarded=bool(_GUARD.search(text)))
+    proxy = ProxyConfig(is_guarded=bool(_GUARD.search(text)))
     upstreams = {name: (host, port) for name, host, port in _UPSTREAM.findall(text)}
     for place, body in _LOCATION.findall(text):
         path = place.split()[-1] if place.split() else ""
@@ -58,21 +58,23 @@ def read_settings(text: str) -> Proxy:
             is_plain = path.startswith("/") and not place.startswith("~")
             if not is_plain or passed[3] not in ("", path) or "rewrite" in body:
                 proxy.rewritten.append(path)
-            proxy.routes.append(Route(host, int(port or 80), path.rstrip("/") if is_plain else ""))
+            proxy.routes.append(
+                ProxiedPath(host, int(port or 80), path.rstrip("/") if is_plain else "")
+            )
         elif re.search(r"\b(alias|root)\s", body) and "acme-challenge" not in path:
             proxy.from_disk.append(path)
-    proxy.routes += [Route(host, int(port)) for host, port in _CADDY.findall(text)]
+    proxy.routes += [ProxiedPath(host, int(port)) for host, port in _CADDY.findall(text)]
     return proxy
 
 
-def of_labels(name: str, labels: Obj) -> Proxy:
+def of_labels(name: str, labels: Obj) -> ProxyConfig:
     """What Traefik is told to do for this container."""
     text = "\n".join(f"{key}={value}" for key, value in labels.items() if key.startswith("traefik"))
     if ".rule=" not in text or "traefik.enable=false" in text:
-        return Proxy()
+        return ProxyConfig()
     port = re.search(r"(?:server|traefik)\.port=(\d+)", text)
     path = re.search(r"PathPrefix\(`(/[^`]*)`\)", text)
-    route = Route(name, int(port[1]) if port else 0, path[1].rstrip("/") if path else "")
+    route = ProxiedPath(name, int(port[1]) if port else 0, path[1].rstrip("/") if path else "")
     rewritten = [route.path] if re.search("(?i)stripprefix|replacepath", text) else []
     is_guarded = bool(_GUARD.search(text) or re.search(r"middlewares=.*auth", text))
-    return Proxy([route], [], rewritten, is_guarded)
+    return ProxyConfig([route], [], rewritten, is_guarded)

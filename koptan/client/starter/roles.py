@@ -75,7 +75,7 @@ def is_a_tool(name: str, image: str, service: Obj) -> bool:
 
 
 def first_scripts(service: Obj, tree: Tree) -> list[str]:
-    """Those that a database runs at its first start, and that do more than make it."""
+    """Scripts that a database runs at its first start, and that do more than make it."""
     files = added_files(service, tree)
     scripts = [path for target in files if "initdb" in target for path in files[target]]
     return [

@@ -25,7 +25,7 @@ _LISTENS = re.compile(r"((APP|SERVER|HTTP|BIND|LISTEN)_)?(HOST|ADDRESS)")
 
 
 @dataclass(frozen=True)
-class Facts:
+class VariableFacts:
     """What else is known of a service's variables."""
 
     own: str
@@ -56,7 +56,7 @@ class Variables:
         return names
 
 
-def carried(given: Obj, near: Neighbours, facts: Facts) -> Variables:
+def carried(given: Obj, near: Neighbours, facts: VariableFacts) -> Variables:
     found, left = Variables(), {}
     for name, value in given.items():
         if _OF_COMPOSE.fullmatch(name):
@@ -97,7 +97,7 @@ def _place(
     is_needed: bool,
     given: Obj,
     near: Neighbours,
-    facts: Facts,
+    facts: VariableFacts,
     found: Variables,
 ) -> None:
     is_blank = not value or (name in facts.from_files and bool(PLACEHOLDER.match(value[:200])))
@@ -130,7 +130,7 @@ def _place(
 
 
 def _from_the_laptop(
-    name: str, value: str, is_needed: bool, near: Neighbours, facts: Facts, found: Variables
+    name: str, value: str, is_needed: bool, near: Neighbours, facts: VariableFacts, found: Variables
 ) -> None:
     served = {near.published.get(port or "80") for _, port in _ORIGIN.findall(value)}
     if siblings := sorted(filter(None, served - {facts.own})):

@@ -6,7 +6,7 @@ from koptan.kube.kinds import Obj
 
 
 def summary(chain: Chain) -> Obj:
-    """It holds nothing of the spec, so no variable's value."""
+    """The summary holds nothing of the spec, so no variable's value."""
     status = chain.status
     return {
         "namespace": chain.key.namespace,

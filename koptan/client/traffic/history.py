@@ -26,7 +26,7 @@ from koptan.proxy import ports, reports
 from koptan.proxy.counters import KEPT_MINUTES
 from koptan.proxy.reports import Counts, total
 from koptan.release.app import release_of
-from koptan.release.judging.kept import Kept, Row
+from koptan.release.judging.kept import KeptCounts, MinuteCounts
 from koptan.units import format_duration
 
 OWN_SECONDS = 60 * KEPT_MINUTES
@@ -35,20 +35,20 @@ _POINTS = 60
 _READS_AT_ONCE = 10
 
 
-class Mark(NamedTuple):
+class ReleaseMark(NamedTuple):
     time: float
     release: int
     has_failed: bool
 
 
 @dataclass(frozen=True)
-class History:
+class TrafficHistory:
     start: int
     step: int  # seconds
     now: float
     points: list[Counts]  # oldest first; the last is still being counted
     releases: dict[int, Counts]
-    marks: list[Mark]
+    marks: list[ReleaseMark]
     source: str
     notes: list[str]
 
@@ -102,7 +102,9 @@ def figures(counts: Counts) -> Obj:
     }
 
 
-async def read_history(client: Client, network: Network, chain: Chain, seconds: float) -> History:
+async def read_history(
+    client: Client, network: Network, chain: Chain, seconds: float
+) -> TrafficHistory:
     if not 60 <= seconds <= LONGEST_SECONDS:
         raise Problem("InvalidInput", "the span must be from 1m to 400d, such as 6h")
     _check_counted(chain)
@@ -126,8 +128,13 @@ async def read_history(client: Client, network: Network, chain: Chain, seconds: 
 
 
 def history_of(
-    rows: Iterable[Row], chain: Chain, seconds: float, now: float, source: str, notes: list[str]
-) -> History:
+    rows: Iterable[MinuteCounts],
+    chain: Chain,
+    seconds: float,
+    now: float,
+    source: str,
+    notes: list[str],
+) -> TrafficHistory:
     start, step, length = _grid(seconds, now)
     by_point, by_release = defaultdict(list), defaultdict(list)
     for row in rows:
@@ -135,14 +142,16 @@ def history_of(
             by_point[place].append(row.counts)
             by_release[row.release].append(row.counts)
     marks = [
-        Mark(began, record.release, record.result == "Failed" or _gave_way(record.release, chain))
+        ReleaseMark(
+            began, record.release, record.result == "Failed" or _gave_way(record.release, chain)
+        )
         for record in reversed(chain.status.releases)
         if record.started_at
         and (began := datetime.fromisoformat(record.started_at).timestamp()) >= start
     ]
     points = [total(by_point[place]) for place in range(length)]
     releases = {number: total(counts) for number, counts in by_release.items()}
-    return History(start, step, now, points, releases, marks, source, notes)
+    return TrafficHistory(start, step, now, points, releases, marks, source, notes)
 
 
 def _gave_way(release: int, chain: Chain) -> bool:
@@ -175,7 +184,7 @@ def _check_counted(chain: Chain) -> None:
 
 async def _from_prometheus(
     client: Client, network: Network, chain: Chain, url: str, seconds: float
-) -> History:
+) -> TrafficHistory:
     now = time.time()
     rows = await prometheus.rows(client, network, url, chain.key, *_grid(seconds, now))
     hint = (
@@ -184,10 +193,12 @@ async def _from_prometheus(
     return history_of(rows, chain, seconds, now, "prometheus", [] if rows else [hint])
 
 
-async def _own_rows(client: Client, chain: Chain, minutes: int) -> tuple[list[Row], list[str]]:
-    """Those of the Pods that run, and those that the operator saved from earlier ones."""
+async def _own_rows(
+    client: Client, chain: Chain, minutes: int
+) -> tuple[list[MinuteCounts], list[str]]:
+    """The counts of the Pods that run, and what the operator saved from earlier Pods."""
     running = await pods.app_pods(client, chain.key, WEB)
-    kept = await Kept.read(client, Key(chain.key.namespace, names.cd_name(chain.key.name)))
+    kept = await KeptCounts.read(client, Key(chain.key.namespace, names.cd_name(chain.key.name)))
     rows, failures, turns = list(kept.rows), [], asyncio.Semaphore(_READS_AT_ONCE)
 
     async def read(pod: Obj, port: int) -> None:
@@ -198,7 +209,9 @@ async def _own_rows(client: Client, chain: Chain, minutes: int) -> tuple[list[Ro
             failures.append(silence)
             return
         release = release_of(pod)
-        rows.extend(Row(minute=at, release=release, counts=c) for at, c in report.minutes.items())
+        rows.extend(
+            MinuteCounts(minute=at, release=release, counts=c) for at, c in report.minutes.items()
+        )
 
     unsaved = [pod for pod in running if key_of(pod).name not in kept.pods]
     await asyncio.gather(*(read(pod, port) for pod in unsaved if (port := _stats_port(pod))))

@@ -20,7 +20,7 @@ from koptan.kube.kinds import Key
 from koptan.network import Network
 from koptan.proxy.counters import LATENCY_BOUNDS_MS, STATUS_CLASSES
 from koptan.proxy.reports import Counts
-from koptan.release.judging.kept import Row
+from koptan.release.judging.kept import MinuteCounts
 
 _ANSWER_SECONDS = 20
 _MOST_BYTES = 8 * 2**20
@@ -51,7 +51,7 @@ class _Answer(BaseModel):
 
 async def rows(
     client: Client, network: Network, url: str, app: Key, start: int, step: int, length: int
-) -> list[Row]:
+) -> list[MinuteCounts]:
     """One for each release in each step. The last step is not over, and has what is there."""
     own = f"{{namespace={json.dumps(app.namespace)},koptan_service={json.dumps(app.name)}}}"
     span = max(step, _SHORTEST_RANGE)
@@ -71,7 +71,7 @@ async def rows(
             if 0 <= value < 10**13:
                 found[int(end) - step, labels.koptan_release][labels.le or labels.code] = value
     return [
-        Row(minute=minute, release=release, counts=_counts(values))
+        MinuteCounts(minute=minute, release=release, counts=_counts(values))
         for (minute, release), values in found.items()
     ]
 

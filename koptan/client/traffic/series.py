@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from koptan.client.traffic.history import History
+from koptan.client.traffic.history import TrafficHistory
 from koptan.proxy.reports import Counts
 
 
@@ -13,7 +13,7 @@ class Series(NamedTuple):
     is_bad: bool = False
 
 
-def series_of(history: History) -> list[Series]:
+def series_of(history: TrafficHistory) -> list[Series]:
     points, rates = history.points, history.rates
     shares = [one.errors / one.requests if one.requests else None for one in points]
     latencies = [one.latency_ms(0.95) for one in points]

@@ -69,7 +69,7 @@ async def save(request: PageRequest) -> web.Response:
     opened = form.as_opened()
     _check_step(
         form,
-        # One that was written by hand may run its image's own command.
+        # A CIPlugin that was written by hand may run its image's own command.
         needs_script=bool(opened["script"] or form["advisory"]) or opened["type"] != "custom",
         needs_token=is_other_host(text_at(plugin["spec"], "sonarqube.hostURL"), form["server"]),
     )

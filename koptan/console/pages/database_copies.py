@@ -43,7 +43,7 @@ async def back_up(request: PageRequest) -> web.Response:
 
 
 async def restore(request: PageRequest) -> web.Response:
-    """It goes on if the browser leaves, as the server does not cancel a request."""
+    """A restore goes on if the browser leaves, as the server does not cancel a request."""
     client, key, form = request.client, request.key, request.form
     await request.require("create", kinds.POD, key.namespace)
     database = Database.of(await request.read(kinds.DATABASE))

@@ -19,7 +19,7 @@ from koptan.console.forms import FieldProblem
 from koptan.console.pages.services import gauges, tab
 from koptan.console.rendering import path_of
 from koptan.console.request import PageRequest
-from koptan.console.serving import Pair, paired
+from koptan.console.serving import WantedAndServing, paired
 from koptan.console.usage import Gauge, has_metrics_api
 from koptan.kube import kinds
 
@@ -40,7 +40,7 @@ class ShownCommand(NamedTuple):
 
 @dataclass(frozen=True)
 class ProcessRow:
-    command: Pair[ShownCommand]
+    command: WantedAndServing[ShownCommand]
     # None until a release has it.
     state: ProcessState | None
     pods: list[PodSummary]
@@ -58,7 +58,7 @@ async def show(request: PageRequest) -> web.Response:
     summaries = await pods.summaries(request.client, chain)
     measured = await gauges(request, chain)
 
-    def process(command: Pair[ShownCommand]) -> ProcessRow:
+    def process(command: WantedAndServing[ShownCommand]) -> ProcessRow:
         name = command.shown.name
         own_pods = [pod for pod in summaries if pod.process == name]
         own_gauges = [gauge for gauge in measured or [] if gauge.reading.process == name]
@@ -80,7 +80,7 @@ async def show(request: PageRequest) -> web.Response:
     )
 
 
-def _commands(chain: Chain, serving: Release | None) -> list[Pair[ShownCommand]]:
+def _commands(chain: Chain, serving: Release | None) -> list[WantedAndServing[ShownCommand]]:
     spec, found = chain.spec, chain.status.discovery or chain.status.artifact
     procfile = found.commands if found else {}
     wanted = [ShownCommand(WEB, spec.command, spec.replicas)]

@@ -160,7 +160,7 @@ def _is_other_forge(stored: Form, form: Form) -> bool:
 
 
 def _secrets(form: Form, key: Key) -> tuple[Fields, list[Credentials]]:
-    """Those that were typed, and the fields that name them."""
+    """The credentials that were typed, and the fields that name them."""
     fields: Fields = {}
     secrets = []
     if git := logins.git_token(form, key.name):

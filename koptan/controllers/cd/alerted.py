@@ -13,7 +13,7 @@ from koptan.kube.kinds import Key, Obj, key_of
 from koptan.release.app import service_name
 
 
-class Alerted:
+class AlertCoverage:
     """The specs are kept parsed, as an Alert's status can be large, and changes often."""
 
     def __init__(self, store: Store, wake: Callable[[Key], None]) -> None:

@@ -35,7 +35,7 @@ class Target(NamedTuple):
     scheme: str
 
 
-class Asker:
+class ReleaseChecker:
     def __init__(self, client: Client, wake: Callable[[Key], None]) -> None:
         self._client = client
         self._tasks: Tasks[Asked] = Tasks(wake)
@@ -150,7 +150,7 @@ def _target(cd: CD, held: HeldRelease | None, observed: ObservedCD) -> Target | 
 
 def _past_answers(before: HeldRelease | None, observed: ObservedCD) -> dict[str, int]:
     """For a release with no Pod left. They say nothing of a time when a Database is down."""
-    is_data_up = all(pod and pod.condition("Ready").status == "True" for pod in observed.servers)
+    is_data_up = all(pod and pod.is_ready for pod in observed.servers)
     return _statuses(before.asked) if before and before.asked and is_data_up else {}
 
 

@@ -11,7 +11,7 @@ from koptan.api.reasons import RELEASED, Reason, State
 from koptan.api.release import Release
 from koptan.compat import cd as compat
 from koptan.controllers.cd import budgets, rehearsals
-from koptan.controllers.cd.asking import Asker
+from koptan.controllers.cd.asking import ReleaseChecker
 from koptan.controllers.cd.last_counts import LastCounts
 from koptan.controllers.cd.monitor import Monitor
 from koptan.controllers.cd.observer import Observer, cd_of
@@ -53,13 +53,12 @@ class CDController(Controller[CDSpec, CDStatus]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._revisions = Revisions(context)
-        self._prerequisites = Prerequisites(context)
         self._keeper = ValueKeeper(context, self._revisions)
-        self._observer = Observer(context, self._revisions, self._prerequisites, self._keeper)
+        self._observer = Observer(context, self._revisions, self._keeper)
         self._routes = Routes(context, self._save_claim)
         self._proxies = Proxies(context)
         self.follow(kinds.SERVICE, lambda change: protected_cd_of(change.new))
-        self._asker = Asker(context.client, self.queue.add)
+        self._checker = ReleaseChecker(context.client, self.queue.add)
         self._monitor = Monitor(context, self.queue.add)
         self._last_counts = LastCounts(context)
         store = context.store
@@ -76,11 +75,11 @@ class CDController(Controller[CDSpec, CDStatus]):
         try:
             await super().run()
         finally:
-            for part in (self._asker, self._monitor, self._last_counts):
+            for part in (self._checker, self._monitor, self._last_counts):
                 part.close()
 
     def forget(self, key: Key) -> None:
-        for part in (self._asker, self._monitor, self._last_counts):
+        for part in (self._checker, self._monitor, self._last_counts):
             part.forget(key)
 
     def report(self, status: CDStatus, problem: Problem) -> None:
@@ -90,11 +89,13 @@ class CDController(Controller[CDSpec, CDStatus]):
     async def reconcile(self, cd: CD) -> float | None:
         if not cd.status.newest:
             await self._inherit(cd)
-        observed = await self._observer.observe(cd)
+        prerequisites = Prerequisites(self.context)
+        observed = await self._observer.observe(cd, prerequisites)
         if observed.artifact or cd.status.newest:
             routed = await self._proxies.reconcile(cd, observed, await self._route(cd, observed))
             observed = replace(observed, routed=routed)
-        observed = await self._observer.prepared(cd, self._with_traffic(cd, observed))
+        observed = self._with_traffic(cd, observed)
+        observed = await self._observer.prepared(cd, observed, prerequisites)
         step = plan(cd.spec, observed, datetime.now(UTC))
         observed = await self._keeper.keep(cd, observed, step)
         if not step.is_move:
@@ -119,7 +120,7 @@ class CDController(Controller[CDSpec, CDStatus]):
             observed,
             finding=self._monitor.finding(cd, observed),
             is_narrowed=self._routes.is_narrowed(cd),
-            answers=self._asker.answers(cd, observed),
+            answers=self._checker.answers(cd, observed),
         )
 
     async def _inherit(self, cd: CD) -> None:
@@ -137,16 +138,17 @@ class CDController(Controller[CDSpec, CDStatus]):
         serving = restore.serving_release(cd.spec, checkpoint, kept)
         if serving is None:
             return
+        prerequisites = Prerequisites(self.context)
         for held in filter(None, (checkpoint.serving, checkpoint.failed)):
-            await self._prerequisites.check_logins(cd, held)
-        logins = self._prerequisites.login_revisions(cd, [checkpoint.serving])
+            await prerequisites.check_logins(cd, held)
+        logins = prerequisites.login_revisions(cd, [checkpoint.serving])
         copies = await self._keeper.copies_of(cd)
         has_values = all(
             key in copies.data for key in serving.values.values() if values.is_copy(key)
         )
         has_data = restore.has_its_data(checkpoint, serving, cd.namespace, logins)
-        if has_values and has_data and await self._prerequisites.has_generated(cd, serving):
-            self._prerequisites.readdress(cd, serving, checkpoint.serving)
+        if has_values and has_data and await prerequisites.has_generated(cd, serving):
+            prerequisites.readdress(cd, serving, checkpoint.serving)
             await self._revisions.add(cd, serving)
             restore.resume_releases(cd.status, checkpoint, [*kept, serving])
 

@@ -14,7 +14,7 @@ from koptan.kube.client import API_FAILURES
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.proxy import reports
 from koptan.proxy.counters import KEPT_MINUTES
-from koptan.release.judging.kept import Kept
+from koptan.release.judging.kept import KeptCounts
 from koptan.release.observed import ObservedCD
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class LastCounts:
             if not report.minutes:
                 return
             async with self._writing:
-                kept = (await Kept.read(client, key)).adding(
+                kept = (await KeptCounts.read(client, key)).adding(
                     pod, release, report.minutes, time.time()
                 )
                 await self._context.children.apply(

@@ -15,7 +15,7 @@ from koptan.api.base import seconds_since
 from koptan.api.cd import HeldRelease
 from koptan.api.run import WEB
 from koptan.api.traffic import Traffic
-from koptan.controllers.cd.alerted import Alerted
+from koptan.controllers.cd.alerted import AlertCoverage
 from koptan.controllers.cd.revisions import CD
 from koptan.engine.context import Context
 from koptan.engine.tasks import Tasks
@@ -25,8 +25,8 @@ from koptan.kube.kinds import Key
 from koptan.kube.pod_proxy import NoReply
 from koptan.proxy import reports
 from koptan.release.judging import error_rate, rule
-from koptan.release.judging.kept import Kept
-from koptan.release.judging.rule import Finding, Meter, Tally
+from koptan.release.judging.kept import KeptCounts
+from koptan.release.judging.rule import Meter, RateFinding, Tally
 from koptan.release.observed import AppPod, ObservedCD
 
 # Of each release. The Pods of one release fail alike, so these stand for the rest.
@@ -37,17 +37,17 @@ _FAILED_READS = 3
 _ALONE_SECONDS = 15
 
 
-class Side(NamedTuple):
+class ComparedRelease(NamedTuple):
     release: int
     port: int
 
 
-class Question(NamedTuple):
+class WatchInputs(NamedTuple):
     """All that a task's finding depends on."""
 
     cd: Key
-    new: Side
-    old: Side | None  # during a watch
+    new: ComparedRelease
+    old: ComparedRelease | None  # during a watch
     limit: float
     is_on_trial: bool
     is_alone: bool
@@ -61,8 +61,8 @@ class Question(NamedTuple):
 class Monitor:
     def __init__(self, context: Context, wake: Callable[[Key], None]) -> None:
         self._context = context
-        self._alerted = Alerted(context.store, wake)
-        self._tasks: Tasks[Finding] = Tasks(wake)
+        self._alerted = AlertCoverage(context.store, wake)
+        self._tasks: Tasks[RateFinding] = Tasks(wake)
         # By CD. A meter outlives the tasks, so that a lasting rate is seen across comparisons.
         self._meters: dict[Key, tuple[int, Meter]] = {}
         self._routine = asyncio.Semaphore(_ROUTINE_READS_AT_ONCE)
@@ -74,7 +74,7 @@ class Monitor:
     def close(self) -> None:
         self._tasks.close()
 
-    def finding(self, cd: CD, observed: ObservedCD) -> Finding | None:
+    def finding(self, cd: CD, observed: ObservedCD) -> RateFinding | None:
         """What has been found and is not stored yet. Starts what is due."""
         question = self._question(cd, observed)
         if question is None:
@@ -90,7 +90,7 @@ class Monitor:
         self._tasks.start(cd.key, question, work)
         return None
 
-    def _question(self, cd: CD, observed: ObservedCD) -> Question | None:
+    def _question(self, cd: CD, observed: ObservedCD) -> WatchInputs | None:
         status, limit = cd.status, cd.spec.rollout_options.max_error_rate
         new, old = _side(status.serving), _side(status.previous)
         if not (new and status.serving) or limit >= 1:
@@ -102,7 +102,7 @@ class Monitor:
         is_alone = running and error_rate.has_no_witness(
             running, status, observed, datetime.now(UTC)
         )
-        return Question(
+        return WatchInputs(
             cd.key,
             new,
             old,
@@ -116,7 +116,7 @@ class Monitor:
             databases=tuple(status.serving.environment.databases),
         )
 
-    async def _watch(self, question: Question, is_fresh: bool) -> Finding:
+    async def _watch(self, question: WatchInputs, is_fresh: bool) -> RateFinding:
         release, limit = question.new.release, question.limit
         meter = Meter(counts_the_past=is_fresh and not question.trials)
         before, failures = Tally(), 0
@@ -128,21 +128,21 @@ class Monitor:
             meter.add(time.monotonic(), counters)
             failures = failures + 1 if obstacle and not counters else 0
             if question.old and failures >= _FAILED_READS and not question.is_unread:
-                return Finding("Unread", release, obstacle=obstacle)
+                return RateFinding("Unread", release, obstacle=obstacle)
             if counters and question.is_unread:
-                return Finding("Read", release)
+                return RateFinding("Read", release)
             if finding := self._lasting(question):
                 return finding
             is_resting = error_rate.is_resting(question.cleared_at)
             if question.old and not is_resting and rule.suspicion(meter, before, limit):
                 before = before if before.requests else await self._baseline(question)
                 if seen := rule.suspicion(meter, before, limit):
-                    return Finding("Suspected", release, seen, before)
+                    return RateFinding("Suspected", release, seen, before)
             await asyncio.sleep(
                 rule.WATCH_STEP_SECONDS if question.old else rule.LATER_STEP_SECONDS
             )
 
-    async def _compare(self, question: Question) -> Finding:
+    async def _compare(self, question: WatchInputs) -> RateFinding:
         assert question.old
         release, started = question.new.release, time.monotonic()
         ours, theirs, has_begun = Meter(), Meter(), question.is_alone
@@ -163,32 +163,32 @@ class Monitor:
             elif question.is_alone and time.monotonic() - started < _ALONE_SECONDS:
                 outcome = "Undecided"
             if outcome != "Undecided":
-                return Finding(outcome, release, ours.last(), other)
+                return RateFinding(outcome, release, ours.last(), other)
             if finding := self._lasting(question):
                 return finding
             await asyncio.sleep(rule.TRIAL_STEP_SECONDS)
 
-    def _lasting(self, question: Question) -> Finding | None:
+    def _lasting(self, question: WatchInputs) -> RateFinding | None:
         release, meter = self._meters[question.cd]
         if question.is_lasting:
-            return Finding("Over", release) if rule.is_over(meter, question.limit) else None
+            return RateFinding("Over", release) if rule.is_over(meter, question.limit) else None
         seen = rule.lasting(meter, question.limit)
-        return Finding("Lasting", release, seen) if seen else None
+        return RateFinding("Lasting", release, seen) if seen else None
 
-    async def _baseline(self, question: Question) -> Tally:
+    async def _baseline(self, question: WatchInputs) -> Tally:
         assert question.old
         with suppress(*API_FAILURES):
-            return (await Kept.read(self._context.client, question.cd)).baseline(
+            return (await KeptCounts.read(self._context.client, question.cd)).baseline(
                 question.old.release
             )
         return Tally()
 
-    def _has_a_database_down(self, question: Question) -> bool:
+    def _has_a_database_down(self, question: WatchInputs) -> bool:
         store, namespace = self._context.store, question.cd.namespace
         found = [store.get(kinds.DATABASE, namespace, name) or {} for name in question.databases]
         return any(one.get("status", {}).get("phase") != "Ready" for one in found)
 
-    async def _read_serving(self, question: Question) -> tuple[dict[str, Tally], str]:
+    async def _read_serving(self, question: WatchInputs) -> tuple[dict[str, Tally], str]:
         if question.old:
             counters, obstacle = await self._read(question.cd, question.new)
         else:
@@ -199,7 +199,7 @@ class Monitor:
             self._meters[question.cd][1].add(time.monotonic(), counters)
         return counters, obstacle
 
-    async def _read(self, cd: Key, side: Side) -> tuple[dict[str, Tally], str]:
+    async def _read(self, cd: Key, side: ComparedRelease) -> tuple[dict[str, Tally], str]:
         """Each Pod's counters, and why any could not be read."""
         store, counters, obstacles = self._context.store, {}, [""]
         stored = [store.get(kinds.POD, *key) for key in store.find(kinds.POD, "cd", str(cd))]
@@ -225,6 +225,6 @@ class Monitor:
         return counters, obstacles[-1]
 
 
-def _side(held: HeldRelease | None) -> Side | None:
+def _side(held: HeldRelease | None) -> ComparedRelease | None:
     proxy = held.environment.proxy if held else None
-    return Side(held.release, proxy.stats_port) if held and proxy else None
+    return ComparedRelease(held.release, proxy.stats_port) if held and proxy else None

@@ -41,16 +41,9 @@ def _indexed(obj: Obj) -> list[str]:
 
 
 class Observer:
-    def __init__(
-        self,
-        context: Context,
-        revisions: Revisions,
-        prerequisites: Prerequisites,
-        keeper: ValueKeeper,
-    ) -> None:
+    def __init__(self, context: Context, revisions: Revisions, keeper: ValueKeeper) -> None:
         self._context = context
         self._revisions = revisions
-        self._prerequisites = prerequisites
         self._keeper = keeper
         for kind in (kinds.POD, *_LABELLED):
             context.store.add_index(kind, "cd", _indexed)
@@ -59,7 +52,7 @@ class Observer:
         """The image that the spec asks for."""
         return cd.spec.pinned or cd.spec.artifact or built_artifact(self._ci_of(cd))
 
-    async def observe(self, cd: CD) -> ObservedCD:
+    async def observe(self, cd: CD, prerequisites: Prerequisites) -> ObservedCD:
         copies, present = await self._keeper.read(cd)
         observed = ObservedCD(
             cd.obj,
@@ -68,21 +61,23 @@ class Observer:
             values=present,
             copies=copies,
             jobs=await self._jobs(cd),
-            login_revisions=self._prerequisites.login_revisions(cd, cd.status.held),
+            login_revisions=prerequisites.login_revisions(cd, cd.status.held),
         )
         if cd.status.newest and not cd.status.answered:
             await self._migrate(cd, observed)
         observed = await self._with_releases(cd, observed)
-        observed = await self._with_checks(cd, observed)
+        observed = await self._with_checks(cd, observed, prerequisites)
         observed = replace(observed, pods=await self._pods(cd, observed), servers=self._servers(cd))
         observed = replace(observed, rehearsal_pods=self._rehearsal_pods(cd))
         has_words = any(pod.waiting_message or (pod.exit and pod.exit.log) for pod in observed.pods)
         if has_words or (cd.status.candidate and observed.rehearsal_pods):
-            made = await self._prerequisites.made_secrets(cd)
+            made = await prerequisites.made_secrets(cd)
             observed = replace(observed, secrets=[*observed.secrets, *made, *copies.secret_texts()])
         return await self.refreshed(cd, observed)
 
-    async def prepared(self, cd: CD, observed: ObservedCD) -> ObservedCD:
+    async def prepared(
+        self, cd: CD, observed: ObservedCD, prerequisites: Prerequisites
+    ) -> ObservedCD:
         """With what the next release takes from the cluster, or with what it lacks."""
         asked, status = wanted.wanted(cd.spec, observed), cd.status
         if not asked or asked.obstacle:
@@ -92,7 +87,7 @@ class Observer:
             release = observed.releases.get(status.candidate.release)
         try:
             if release:
-                environment = await self._prerequisites.prepare(cd, release, _earlier(cd, observed))
+                environment = await prerequisites.prepare(cd, release, _earlier(cd, observed))
                 return replace(observed, environment=environment, obstacle=None)
             if newest and newest.environment.single_node and not cd.spec.rollback:
                 data.check_single_replica(cd.spec)
@@ -105,7 +100,7 @@ class Observer:
         store = self._context.store
         web = store.get(kinds.DEPLOYMENT, *cd.key)
         if not web and observed.artifact and has_web(cd.spec):
-            # One that the Go operator made lacks the label by which the store is filled.
+            # The Go operator's Deployment lacks the label by which the store is filled.
             web = await self._context.client.get(kinds.DEPLOYMENT, *cd.key)
         workloads = {WEB: Workload.parse(web)} if web else {}
         workloads |= {process_of(o): Workload.parse(o) for o in self._owned(cd, kinds.DEPLOYMENT)}
@@ -169,7 +164,9 @@ class Observer:
             observed, releases=releases, artifact=artifact, rollback_base=base, obstacle=obstacle
         )
 
-    async def _with_checks(self, cd: CD, observed: ObservedCD) -> ObservedCD:
+    async def _with_checks(
+        self, cd: CD, observed: ObservedCD, prerequisites: Prerequisites
+    ) -> ObservedCD:
         """Whether each held release may still run, and still has its data."""
         secrets, barred, lost, obstacle = [], set(), {}, observed.obstacle
         for held in cd.status.held:
@@ -180,13 +177,13 @@ class Observer:
             if not release or (isinstance(held, Candidate) and held.stage == "Waiting"):
                 continue
             try:
-                secrets += await self._prerequisites.check_access(cd, release, copies_values)
+                secrets += await prerequisites.check_access(cd, release, copies_values)
             except Problem as problem:
                 barred.add(held.release)
                 obstacle = obstacle or (_obstacle(problem) if held is cd.status.newest else None)
             if held is not cd.status.candidate:
                 try:
-                    await self._prerequisites.check_data(cd, release)
+                    await prerequisites.check_data(cd, release)
                     _check_copies(cd, held, release, observed)
                 except Problem as problem:
                     lost[held.release] = State.of(problem)
@@ -210,7 +207,7 @@ class Observer:
         return [replace(pod, probe_failure=failure) if pod in alike else pod for pod in pods]
 
     def _servers(self, cd: CD) -> list[Pod | None]:
-        """Those of CloudNativePG are not watched."""
+        """The Pod of each Database, but for CloudNativePG's, which are not watched."""
         store, newest = self._context.store, cd.status.newest
         used = newest.environment.databases if newest else {}
         pods = [

@@ -20,10 +20,11 @@ FAILED = Reason.DEPLOYMENT_FAILED
 
 
 class Prerequisites:
-    """Each method raises a Problem that names what is missing."""
+    """For one reconcile. Each check raises a Problem that names what is missing."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._generated: dict[str, bytes] | None = None
 
     async def check_access(self, cd: CD, release: Release, copies_values: bool) -> list[str]:
         """Whether a Pod may have what it reads itself. Returns those values, for redaction."""
@@ -151,10 +152,13 @@ class Prerequisites:
 
     async def _known(self, cd: CD) -> dict[str, bytes]:
         """The values that have been generated."""
-        with suppress(SecretMissing):
+        if self._generated is None:
             name = data.generated_secret_name(cd.obj)
-            return (await self._context.secrets.read(cd.namespace, name)).data
-        return {}
+            try:
+                self._generated = (await self._context.secrets.read(cd.namespace, name)).data
+            except SecretMissing:
+                self._generated = {}
+        return self._generated
 
     async def _generate(self, cd: CD, wanted: list[str], earlier: Sequence[Release]) -> None:
         """Adds the values that are missing, and never changes one."""
@@ -166,6 +170,7 @@ class Prerequisites:
         present = live.get("data", {}) if live else {}
         made = {key: data.random_value(key) for key in wanted if key not in present}
         await self._write(cd, kinds.SECRET, data.generated_secret(cd.obj, made), live)
+        self._generated = None
 
     async def _write(self, cd: CD, kind: Kind, wanted: Obj, live: Obj | None) -> Obj:
         if live:

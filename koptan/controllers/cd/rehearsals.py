@@ -11,7 +11,7 @@ from koptan.release.rehearsal import job
 from koptan.release.rehearsal.variables import Login
 
 
-async def start(context: Context, cd: CD, trial: job.Trial, copies: ValueCopies) -> None:
+async def start(context: Context, cd: CD, trial: job.RehearsalRun, copies: ValueCopies) -> None:
     used = {name: one for app in trial.apps for name, one in app.environment.databases.items()}
     made = {}
     for place, (name, bound) in enumerate(used.items()):
@@ -22,7 +22,7 @@ async def start(context: Context, cd: CD, trial: job.Trial, copies: ValueCopies)
             raise Problem(Reason.DATABASE_UNAVAILABLE, cause, field="databases")
     # A server that is being filled has its engine's usual port, so no other may run yet.
     filling = [step for one in made.values() for step in one.filling]
-    servers = job.Servers(
+    servers = job.DatabaseCopies(
         [*filling, *(one.server for one in made.values())],
         [volume for one in made.values() for volume in one.volumes],
         {secret: Login(one.login, one.original_host) for secret, one in made.items()},

@@ -42,7 +42,7 @@ class Revisions:
         return [release_of(one) for one in found if names.is_owned_by(one, cd.obj)]
 
     async def take_back(self, cd: CD) -> list[Release]:
-        """Those of an earlier CD of this name, such as a restore brings back."""
+        """The releases of an earlier CD of this name, such as a restore brings back."""
         found = await self._children.take_all_back(
             kinds.REVISION, cd.obj, {names.CD_LABEL: cd.name}
         )

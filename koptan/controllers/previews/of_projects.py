@@ -6,6 +6,7 @@ from koptan.api.service import ServiceSpec
 from koptan.controllers.previews import surroundings
 from koptan.controllers.previews.kept import REFUSED
 from koptan.controllers.previews.objects import PreviewObjects
+from koptan.controllers.project.objects import services_of
 from koptan.kube import kinds
 from koptan.kube.kinds import Obj, key_of
 from koptan.previews import children, progress, whole
@@ -22,7 +23,7 @@ class ProjectPreviews(PreviewObjects[ProjectSpec]):
     async def withheld(self, parent: Obj, spec: ProjectSpec) -> list[str]:
         assert spec.previews
         found, namespace = [], key_of(parent).namespace
-        for service in self._services(parent):
+        for service in services_of(self._context, key_of(parent)).values():
             own = ServiceSpec.model_validate(service["spec"])
             config_maps = await surroundings.config_maps(self._context, namespace, own)
             found += withheld(own, spec.previews, config_maps)
@@ -39,13 +40,8 @@ class ProjectPreviews(PreviewObjects[ProjectSpec]):
         project = await self._context.children.apply(self.kind, wanted, parent, REFUSED)
         found = progress.of_preview(project, ProjectStatus)
         if found.phase == "Ready" and previews.seed:
-            service = whole.seeder(previews, project, self._services(project))
-            theirs = [key_of(one).name for one in self._services(parent)]
+            service = whole.seeder(previews, project, services_of(self._context, key_of(project)))
+            theirs = services_of(self._context, key)
             command = OwnAddresses.of_project(key, state.number, theirs).in_text(previews.seed)
             return await self._seeds.advance(service, command, found)
         return found
-
-    def _services(self, project: Obj) -> list[Obj]:
-        store = self._context.store
-        keys = sorted(store.find(kinds.SERVICE, "project", str(key_of(project))))
-        return [service for key in keys if (service := store.get(kinds.SERVICE, *key))]

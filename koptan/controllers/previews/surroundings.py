@@ -17,7 +17,7 @@ async def config_maps(context: Context, namespace: str, spec: ServiceSpec) -> Co
 
 
 def plugins(context: Context, parent: Obj, is_fork: bool) -> tuple[list[str], list[str]]:
-    """Those of the Service's that its preview runs, and the others."""
+    """The Service's plugins that its preview runs, and those that it leaves out."""
     available = list(context.store.objects(kinds.CIPLUGIN, key_of(parent).namespace))
     specs = {key_of(plugin).name: plugin for plugin in available}
     attached = [plugin.name for plugin in plugins_for(parent, available)]

@@ -22,7 +22,7 @@ from koptan.kube.kinds import Key, Obj, key_of
 from koptan.project import grants, members, plan, taking
 from koptan.project.document import Document, Mistake
 from koptan.project.members import Layered
-from koptan.project.plan import Seen
+from koptan.project.plan import ObservedMember
 from koptan.project.product import Part, Product, path_of, product_of
 from koptan.source import refs
 from koptan.source.remote import Remote
@@ -236,17 +236,17 @@ class ProjectController(Controller[ProjectSpec, ProjectStatus]):
             cause = f"{several[0]} has several kept values, and nothing says which was in use"
             member.message = f"{cause}; {member.message.partition('; ')[2]}"
 
-    async def _seen(self, project: Project, part: Part, live: Obj | None) -> Seen:
+    async def _seen(self, project: Project, part: Part, live: Obj | None) -> ObservedMember:
         if live:
             if names.is_owned_by(live, project.obj):
                 project.status.former.pop(part.full_name, None)
             return objects.seen_of(self.context, live)
         if part.full_name in project.status.former:
-            return Seen(members.former(project.status, part.full_name)[0])
+            return ObservedMember(members.former(project.status, part.full_name)[0])
         if part.full_name not in project.spec.allow.services:
-            return Seen()
+            return ObservedMember()
         kept = await taking.kept_variables(self.context.client, project.namespace, part)
-        return Seen(Layered({"env": kept}))
+        return ObservedMember(Layered({"env": kept}))
 
     async def _write(
         self,

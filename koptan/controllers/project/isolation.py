@@ -33,7 +33,7 @@ class Original:
 
 
 @dataclass(frozen=True)
-class Draft:
+class MergedService:
     """A service as it would be if the commit were merged."""
 
     part: Part
@@ -74,7 +74,9 @@ class Isolation:
     def service_name(self, service: str) -> str:
         return naming.member_name(self.link.name, self.link.tag, service)
 
-    def product(self, product: Product, drafts: list[Draft]) -> tuple[Product, dict[str, Obj]]:
+    def product(
+        self, product: Product, drafts: list[MergedService]
+    ) -> tuple[Product, dict[str, Obj]]:
         """`product` is the parent's, at the request's commit. Also returns the claims' specs."""
         databases = self._databases(product, drafts)
         engines = {name: part.spec["engine"] for name, part in databases.items()}
@@ -97,7 +99,7 @@ class Isolation:
     def _database_name(self, theirs: str) -> str:
         return naming.database_name(self.link.name, self.link.tag, theirs)
 
-    def _databases(self, product: Product, drafts: list[Draft]) -> dict[str, Part]:
+    def _databases(self, product: Product, drafts: list[MergedService]) -> dict[str, Part]:
         """An empty twin of each that the file has or uses, by the parent's name for it."""
         live, parts = self.original.databases, {part.full_name: part for part in product.databases}
         for name in (use.name for draft in drafts for use in draft.spec.databases):
@@ -117,7 +119,7 @@ class Isolation:
             twins[name] = replace(part, full_name=own_name, spec=spec)
         return twins
 
-    def _host_labels(self, drafts: list[Draft]) -> dict[str, str]:
+    def _host_labels(self, drafts: list[MergedService]) -> dict[str, str]:
         """What shares a host in the parent shares one here. Most do, and get the preview's name."""
         hosts = {d.part.name: d.spec.expose.host or d.part.name for d in drafts if d.spec.expose}
         counts = Counter(reversed(hosts.values()))
@@ -127,7 +129,9 @@ class Isolation:
             for name, host in hosts.items()
         }
 
-    def _service(self, draft: Draft, engines: Mapping[str, str], label: str | None) -> ServiceSpec:
+    def _service(
+        self, draft: MergedService, engines: Mapping[str, str], label: str | None
+    ) -> ServiceSpec:
         theirs, part, link = draft.spec, draft.part, self.link
         previews = (self.original.spec.previews or Previews()).model_copy(deep=True)
         previews.image.repo = (
@@ -160,7 +164,7 @@ class Isolation:
             return f"{names.bounded(self.name + label)}.{domain}"
         return theirs and f"{naming.word(self.link.tag)}.{theirs}"
 
-    def _check_build_secrets(self, product: Product, draft: Draft) -> None:
+    def _check_build_secrets(self, product: Product, draft: MergedService) -> None:
         """A Secret that was granted for production's Pods must not reach unreviewed code."""
         specs = [ServiceSpec.model_validate(s["spec"]) for s in self.original.services.values()]
         given = [secret.secret_ref for spec in specs for secret in spec.build.secrets]

@@ -12,7 +12,7 @@ from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Kind, Obj, key_of
 from koptan.previews import whole
 from koptan.project.members import Layered
-from koptan.project.plan import Seen
+from koptan.project.plan import ObservedMember
 from koptan.status.conditions import current_status
 
 
@@ -22,7 +22,7 @@ def services_of(context: Context, project: Key) -> dict[str, Obj]:
     return {key.name: one for key in keys if (one := context.store.get(kinds.SERVICE, *key))}
 
 
-def seen_of(context: Context, service: Obj) -> Seen:
+def seen_of(context: Context, service: Obj) -> ObservedMember:
     namespace, name = key_of(service)
     ci = context.store.get(kinds.CI, namespace, names.ci_name(name))
     ci = ci if ci and names.is_owned_by(ci, service) else None
@@ -41,7 +41,7 @@ def seen_of(context: Context, service: Obj) -> Seen:
     rollout = cd.get("status", {}) if cd else {}
     if not link:
         running = running or built_artifact(ci)
-    return Seen(
+    return ObservedMember(
         Layered.of(service),
         exists=True,
         running=running if cd or (link or {}).get("released") else None,

@@ -5,8 +5,8 @@ from koptan.controllers.previews import kept, surroundings
 from koptan.controllers.project import objects
 from koptan.controllers.project.commits import Project
 from koptan.controllers.project.isolation import (
-    Draft,
     Isolation,
+    MergedService,
     Original,
     merged_spec,
     password_for,
@@ -53,7 +53,9 @@ def isolation_of(context: Context, project: Project, link: PreviewOf, parent: Ob
     return Isolation(original, link, project.spec.source.revision, context.settings)
 
 
-async def drafts_of(context: Context, isolation: Isolation, product: Product) -> list[Draft]:
+async def drafts_of(
+    context: Context, isolation: Isolation, product: Product
+) -> list[MergedService]:
     original, drafts = isolation.original, []
     namespace = original.key.namespace
     for part in product.services:
@@ -64,7 +66,7 @@ async def drafts_of(context: Context, isolation: Isolation, product: Product) ->
         service = original.services.get(part.full_name, service) | {"spec": spec.sparse()}
         plugins, _ = surroundings.plugins(context, service, isolation.link.fork)
         config_maps = await surroundings.config_maps(context, namespace, spec)
-        drafts.append(Draft(part, spec, plugins, config_maps))
+        drafts.append(MergedService(part, spec, plugins, config_maps))
     return drafts
 
 

@@ -7,8 +7,8 @@ from koptan.api.reasons import Reason
 from koptan.api.service import Source
 from koptan.engine.context import Context
 from koptan.errors import Problem
-from koptan.forges.interface import ForgeCheck, ReviewForge
-from koptan.forges.providers import forge_named, provider_at
+from koptan.forges.access import with_defaults
+from koptan.forges.interface import ForgeCheck
 from koptan.forges.verdict import verdict
 from koptan.kube.kinds import Key
 from koptan.source.checks import CheckPoller, ChecksQuestion
@@ -46,19 +46,17 @@ def question(
     namespace: str, source: Source, wanted: WaitForChecks, sha: str, interval: float
 ) -> ChecksQuestion:
     """With every default filled in."""
-    address, statuses = RepoUrl.parse(source.repo).address, source.commit_status
-    provider = wanted.provider or (statuses.provider if statuses else provider_at(address))
-    if not (provider and isinstance(forge_named(provider), ReviewForge)):
+    address = RepoUrl.parse(source.repo).address
+    access = with_defaults(wanted, source, address)
+    if not access.provider:
         cure = f"set {FIELD}.provider to github, gitlab or gitea"
         message = f"cannot read the checks on {address.host}; {cure}"
         raise Problem(Reason.INVALID_SOURCE, message, f"{FIELD}.provider")
-    token = wanted.token_secret_ref or (statuses and statuses.token_secret_ref) or source.secret_ref
-    if not token:
+    if not (token := access.token_secret_ref):
         message = f"set {FIELD}.tokenSecretRef to a token that may read the commit's checks"
         raise Problem(Reason.SECRET_UNAVAILABLE, message, f"{FIELD}.tokenSecretRef")
-    base_url = wanted.base_url or (statuses.base_url if statuses else None)
     return ChecksQuestion(
-        namespace, address, sha, provider, base_url, token.name, token.key, interval
+        namespace, address, sha, access.provider, access.base_url, token.name, token.key, interval
     )
 
 

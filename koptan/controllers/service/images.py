@@ -124,7 +124,7 @@ class ImageFinder:
         return self._context.registries.repository(name, logins)
 
     async def _origins(self, service: Key, name: ImageName) -> list[Origin]:
-        """Those that built the image come first. Of other namespaces, only they count."""
+        """Services that built the image come first. In other namespaces, only they count."""
         store = self._context.store
         keys = store.find(kinds.CD, "repository", name.repository) if name.digest else []
         builders, others = [], []

@@ -82,7 +82,7 @@ class AzureDevOps(Forge):
         return ForgeProject((base_url or collection).rstrip("/"), f"{project}/{name}")
 
     def is_sender(self, headers: Mapping[str, str]) -> bool:
-        # It names its events only in the body, and no other forge logs in with a password.
+        # Azure names its events only in the body, and no other forge logs in with a password.
         is_signed = "X-Koptan-Signature" in headers
         return headers.get("Authorization", "").startswith("Basic ") and not is_signed
 

@@ -16,7 +16,7 @@ from koptan.forges.interface import (
     StatusToPost,
 )
 from koptan.forges.rest import Api, Shape
-from koptan.posting import Answer
+from koptan.posting import HttpAnswer
 
 _APP_TOKEN_PREFIX = "ghs_"
 _PASSING = ("success", "neutral", "skipped")
@@ -154,10 +154,10 @@ class GitHubStyle(ReviewForge):
     def pull_path(self, project: str, number: int) -> str:
         return f"/repos/{quote(project)}/pulls/{number}"
 
-    def read_pulls(self, api: Api, answer: Answer) -> list[PullRequest]:
+    def read_pulls(self, api: Api, answer: HttpAnswer) -> list[PullRequest]:
         return [pull.as_request() for pull in api.parse(list[_Pull], answer)]
 
-    def read_pull(self, api: Api, answer: Answer) -> PullRequest:
+    def read_pull(self, api: Api, answer: HttpAnswer) -> PullRequest:
         return api.parse(_Pull, answer).as_request()
 
     def comments_path(self, project: str, number: int) -> str:

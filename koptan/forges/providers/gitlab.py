@@ -17,7 +17,7 @@ from koptan.forges.interface import (
     StatusToPost,
 )
 from koptan.forges.rest import MAX_PAGE_BYTES, Api, Refusal, Shape
-from koptan.posting import Answer
+from koptan.posting import HttpAnswer
 
 _EVENT_HEADER = "X-Gitlab-Event"
 _HOOKS = ("Push Hook", "Tag Push Hook", "Merge Request Hook", "System Hook")
@@ -101,7 +101,7 @@ class _MergeRequest(Shape):
             url=self.web_url,
             labels=tuple(self.labels),
             is_fork=self.source_project_id != self.target_project_id,
-            # It is locked during a merge, which may still fail.
+            # A request is locked during a merge, which may still fail.
             is_open=self.state in ("opened", "locked"),
             updated_at=self.updated_at.timestamp(),
         )
@@ -199,10 +199,10 @@ class GitLab(ReviewForge, RepositoryForge):
     def pull_path(self, project: str, number: int) -> str:
         return f"{_path(project)}/merge_requests/{number}"
 
-    def read_pulls(self, api: Api, answer: Answer) -> list[PullRequest]:
+    def read_pulls(self, api: Api, answer: HttpAnswer) -> list[PullRequest]:
         return [request.as_request() for request in api.parse(list[_MergeRequest], answer)]
 
-    def read_pull(self, api: Api, answer: Answer) -> PullRequest:
+    def read_pull(self, api: Api, answer: HttpAnswer) -> PullRequest:
         return api.parse(_MergeRequest, answer).as_request()
 
     def comments_path(self, project: str, number: int) -> str:

@@ -38,7 +38,7 @@ class Installation:
 
     @property
     def variables(self) -> dict[str, str]:
-        """Those that are spelled out. One from a Secret or a ConfigMap is not read."""
+        """Only variables with a plain value. No Secret or ConfigMap is read."""
         return {v["name"]: v["value"] for v in self.container.get("env", []) if "value" in v}
 
     @cached_property

@@ -13,7 +13,7 @@ from koptan.build.request import requested_build
 from koptan.build.steps import BuildJob
 from koptan.forges import github_app, tokens
 from koptan.install.doctor.findings import DoctorFinding, failure, ok, warning
-from koptan.kube import kinds
+from koptan.kube import kinds, names
 from koptan.kube.client import ApiError, Client
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.kube.names import CONSENT_LABEL, labels_of
@@ -24,7 +24,6 @@ from koptan.settings import Settings
 _REFERRERS = (kinds.SERVICE, kinds.CIPLUGIN, kinds.SELFSERVICE, kinds.ALERT)
 # Fields that name a Secret by a string, and the key that it must have. A volume's may have any.
 _KEY_BY_FIELD = {"credentialsSecret": CONFIG_KEY, "keySecret": publish.KEY, "secret": ""}
-_ENFORCE = "pod-security.kubernetes.io/enforce"
 
 
 async def check_standing(
@@ -54,7 +53,9 @@ async def _admission(client: Client, settings: Settings, namespace: str) -> Doct
         if not error.is_refusal or " cannot create resource " in error.message:
             raise
         level = pod_security_level(settings)
-        relabel = f"kubectl label namespace {namespace} {_ENFORCE}={level} --overwrite"
+        relabel = (
+            f"kubectl label namespace {namespace} {names.POD_SECURITY_LABEL}={level} --overwrite"
+        )
         cure = relabel if "PodSecurity" in error.message else "let that rule admit build Pods"
         return failure(f"namespace {namespace} refuses a build Pod: {error.message}", cure)
     return ok(f"namespace {namespace} is served, and admits a build Pod")

@@ -106,7 +106,7 @@ def notes(status: CDStatus) -> list[str]:
 
 
 def witnesses(status: CDStatus, spec: CDSpec, observed: ObservedCD) -> list[Obj]:
-    """Those that are still to be made."""
+    """The witness Pods that are still to be made."""
     app, web = observed.app(status.previous), observed.workloads.get(WEB)
     present = {pod.name for pod in observed.pods}
     missing = [name for name in _witness_names(status, observed) if name not in present]

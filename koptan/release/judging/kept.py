@@ -18,14 +18,14 @@ _MOST_ROWS = KEPT_MINUTES + 500
 _BASELINE_REQUESTS, _BASELINE_MINUTES = 500, 60
 
 
-class Row(BaseModel):
+class MinuteCounts(BaseModel):
     minute: Minute
     release: int
     counts: Counts
 
 
-class Kept(BaseModel):
-    rows: list[Row] = []  # oldest first
+class KeptCounts(BaseModel):
+    rows: list[MinuteCounts] = []  # oldest first
     pods: list[str] = []  # whose counts are in the rows
 
     @classmethod
@@ -36,18 +36,22 @@ class Kept(BaseModel):
         except ValidationError:
             return cls()
 
-    def adding(self, pod: str, release: int, minutes: dict[int, Counts], now: float) -> "Kept":
+    def adding(
+        self, pod: str, release: int, minutes: dict[int, Counts], now: float
+    ) -> "KeptCounts":
         if pod in self.pods:
             return self
         counts = {(row.minute, row.release): row.counts for row in self.rows}
         for minute, more in minutes.items():
             counts[minute, release] = total([counts.get((minute, release), Counts()), more])
         rows = [
-            Row.model_construct(minute=minute, release=number, counts=counts[minute, number])
+            MinuteCounts.model_construct(
+                minute=minute, release=number, counts=counts[minute, number]
+            )
             for minute, number in sorted(counts)
             if now - 60 * (KEPT_MINUTES + 1) < minute < now + 60
         ]
-        return Kept(rows=rows[-_MOST_ROWS:], pods=[*self.pods, pod][-_MOST_PODS:])
+        return KeptCounts(rows=rows[-_MOST_ROWS:], pods=[*self.pods, pod][-_MOST_PODS:])
 
     def baseline(self, release: int) -> Tally:
         """Of its last minutes: as few as hold enough requests."""

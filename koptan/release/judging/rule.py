@@ -52,7 +52,7 @@ class Tally(NamedTuple):
         return f"{percent} ({self.errors:,} of {self.requests:,})"
 
 
-class Finding(NamedTuple):
+class RateFinding(NamedTuple):
     """What the counts of a release have shown."""
 
     kind: Literal["Suspected", "Worse", "Cleared", "Lasting", "Over", "Unread", "Read"]

@@ -70,7 +70,7 @@ def run_of_app(pod: Pod, app: Container, release: int, has_release_failed: bool)
 
 
 def due(runs: Iterable[Run], kept: Collection[KeptLog]) -> list[Run]:
-    """Those that are not kept yet, and would be."""
+    """The runs whose logs are still to be kept."""
     known, pods = {log.id for log in kept}, {log.pod for log in kept}
     fresh = {
         run.log.id: run

@@ -75,7 +75,7 @@ class Shelf:
 
     @classmethod
     def parse(cls, secret: Obj | None) -> Self:
-        """One that someone has damaged counts as empty."""
+        """A Secret that someone has damaged counts as empty."""
         data = {key: b64decode(value) for key, value in ((secret or {}).get("data") or {}).items()}
         try:
             logs = [log for log in _LOGS.validate_json(data[_INDEX]) if f"{log.id}.gz" in data]

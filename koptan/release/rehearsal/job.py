@@ -24,7 +24,7 @@ _DNS_PORT, _ISTIOD_PORT = 53, 15012
 
 
 @dataclass(frozen=True)
-class Trial:
+class RehearsalRun:
     """What one Job tries."""
 
     name: str
@@ -40,7 +40,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Servers:
+class DatabaseCopies:
     """The Pod's first containers, which leave a copy of each Database running."""
 
     containers: Sequence[Obj]
@@ -48,7 +48,9 @@ class Servers:
     logins: Mapping[str, Login]  # by the Secret of the Database itself
 
 
-def job(trial: Trial, servers: Servers, copied: Mapping[str, bytes], python_image: str) -> Obj:
+def job(
+    trial: RehearsalRun, servers: DatabaseCopies, copied: Mapping[str, bytes], python_image: str
+) -> Obj:
     """`copied` has the values of both releases, by key."""
     new, old, command = trial.new, trial.old, trial.new.settings.release
     assert command

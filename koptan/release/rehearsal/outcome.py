@@ -11,7 +11,7 @@ from koptan.kube import names
 from koptan.kube.pods import Container, Pod
 from koptan.release import faults, health
 from koptan.release.observed import AppPod, Job, ObservedCD
-from koptan.release.rehearsal.job import ASKER, MIGRATION, OLD_CODE, Trial
+from koptan.release.rehearsal.job import ASKER, MIGRATION, OLD_CODE, RehearsalRun
 from koptan.units import parse_duration
 
 # The old code's log comes only once the kubelet has stopped it, after the asker.
@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
     state: State = State(False, Reason.STARTING)
 
 
-def outcome(trial: Trial, observed: ObservedCD, now: datetime) -> Outcome:
+def outcome(trial: RehearsalRun, observed: ObservedCD, now: datetime) -> Outcome:
     job = observed.job(trial.name)
     if job is None:
         return Outcome("Running")
@@ -70,7 +70,7 @@ def _pod_of(job: Job, pods: Sequence[Pod]) -> Pod | None:
     return None
 
 
-def _of_pod(pod: Pod, trial: Trial, secrets: Sequence[str], now: datetime) -> Outcome:
+def _of_pod(pod: Pod, trial: RehearsalRun, secrets: Sequence[str], now: datetime) -> Outcome:
     if pod.unscheduled:
         waits = f"its Pod is unschedulable: {pod.unscheduled.message}"
         return Outcome("Running", State(False, Reason.STARTING, waits))
@@ -96,7 +96,7 @@ def _of_copy(step: Container, secrets: Sequence[str]) -> Outcome | None:
 
 
 def _of_migration(
-    step: Container, trial: Trial, secrets: Sequence[str], now: datetime
+    step: Container, trial: RehearsalRun, secrets: Sequence[str], now: datetime
 ) -> Outcome | None:
     command = trial.new.settings.release
     assert command
@@ -109,7 +109,7 @@ def _of_migration(
     return None if step.exit else _under_way(step, "migrating the copy", secrets)
 
 
-def _of_old_code(pod: Pod, trial: Trial, secrets: Sequence[str], now: datetime) -> Outcome:
+def _of_old_code(pod: Pod, trial: RehearsalRun, secrets: Sequence[str], now: datetime) -> Outcome:
     assert trial.old
     old, asker = pod.container(OLD_CODE), pod.container(ASKER)
     if fault := faults.start_fault(_as_pod(old), "it", secrets):

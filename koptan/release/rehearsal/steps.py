@@ -11,7 +11,7 @@ from koptan.kube.kinds import key_of
 from koptan.release import history
 from koptan.release.app import has_web
 from koptan.release.observed import ObservedCD
-from koptan.release.rehearsal.job import Trial
+from koptan.release.rehearsal.job import RehearsalRun
 from koptan.release.rehearsal.outcome import is_ending, outcome
 
 # No event says that a migration has had its time.
@@ -26,7 +26,7 @@ def is_due(status: CDStatus, candidate: Candidate, observed: ObservedCD) -> bool
     return bool(command and command.rehearse) and not (is_the_same or is_preview)
 
 
-def trial(status: CDStatus, spec: CDSpec, observed: ObservedCD) -> Trial | None:
+def trial(status: CDStatus, spec: CDSpec, observed: ObservedCD) -> RehearsalRun | None:
     """The Job that must run now."""
     candidate = status.candidate
     new = observed.app(candidate)
@@ -38,7 +38,7 @@ def trial(status: CDStatus, spec: CDSpec, observed: ObservedCD) -> Trial | None:
     inputs = names.fingerprint([observed.cd["metadata"]["uid"], candidate.key, compares, bool(old)])
     name = f"{key_of(observed.cd).name}-rehearsal-v{candidate.release}-{inputs[:6]}"
     paths = [one.path for one in spec.rollout_options.checks if (one.status or 0) < 500]
-    return Trial(names.bounded(name), new, old, migrates=not compares, paths=paths)
+    return RehearsalRun(names.bounded(name), new, old, migrates=not compares, paths=paths)
 
 
 def follow(status: CDStatus, spec: CDSpec, observed: ObservedCD, now: datetime) -> State:
@@ -75,7 +75,7 @@ def progress(status: CDStatus, spec: CDSpec, observed: ObservedCD, now: datetime
     return state.about(REHEARSAL)
 
 
-def spent_jobs(present: Trial | None, observed: ObservedCD, now: datetime) -> list[str]:
+def spent_jobs(present: RehearsalRun | None, observed: ObservedCD, now: datetime) -> list[str]:
     """Each Job that holds a copy for nothing. The last release's ended ones keep their logs."""
     jobs = [job for job in observed.jobs if job.process == REHEARSAL]
     last = max((job.release for job in jobs), default=0)

@@ -1,7 +1,7 @@
 import pytest
 
 from koptan.client.laptop.local import usable
-from koptan.client.running.pod_variables import Resolved, resolve, sources_of
+from koptan.client.running.pod_variables import ResolvedVariables, resolve, sources_of
 from koptan.errors import Problem
 from koptan.kube import kinds
 
@@ -57,4 +57,4 @@ def test_each_source_is_read_once():
 def test_what_would_break_a_program_here_is_left_out():
     values = {"LD_PRELOAD": "/lib/x.so", "HOME": "/app", "KEY": "a\0b", "HOMEPAGE": "x"}
     left_out = ["HOME", "KEY", "LD_PRELOAD", "POD"]
-    assert usable(Resolved(values, ["POD"])) == ({"HOMEPAGE": "x"}, left_out)
+    assert usable(ResolvedVariables(values, ["POD"])) == ({"HOMEPAGE": "x"}, left_out)

@@ -4,11 +4,11 @@ import pytest
 
 from koptan.cli.show.metrics import _blocks, _marks
 from koptan.client.state.chain import Chain
-from koptan.client.traffic.history import History, Mark, history_of
+from koptan.client.traffic.history import ReleaseMark, TrafficHistory, history_of
 from koptan.console.plots import flags, steps
 from koptan.kube import kinds
 from koptan.proxy.reports import Counts
-from koptan.release.judging.kept import Row
+from koptan.release.judging.kept import MinuteCounts
 
 
 def latencies(**buckets):
@@ -30,7 +30,10 @@ def test_a_percentile(counts, quantile, milliseconds):
 
 def test_rows_fall_into_points_and_the_last_point_is_not_over():
     counts = Counts(statuses=[0, 60, 0, 0, 0])
-    rows = [Row(minute=minute, release=1, counts=counts) for minute in (0, 7080, 7140, 7200, 9000)]
+    rows = [
+        MinuteCounts(minute=minute, release=1, counts=counts)
+        for minute in (0, 7080, 7140, 7200, 9000)
+    ]
     history = history_of(rows, Chain(kinds.SERVICE.new("a", "shop")), 7200, 7230, "proxies", [])
     assert (history.step, len(history.points), history.rates[-2:]) == (120, 60, [1, 2])
     assert history.releases[1].requests == 180
@@ -42,7 +45,12 @@ def test_a_plot_has_a_gap_where_there_was_no_request():
 
 
 def test_of_releases_that_are_close_the_newest_is_named():
-    marks = [Mark(0, 1, False), Mark(600, 2, True), Mark(610, 3, False), Mark(720, 4, True)]
-    history = History(0, 60, 3600, [Counts()] * 60, {}, marks, "proxies", [])
+    marks = [
+        ReleaseMark(0, 1, False),
+        ReleaseMark(600, 2, True),
+        ReleaseMark(610, 3, False),
+        ReleaseMark(720, 4, True),
+    ]
+    history = TrafficHistory(0, 60, 3600, [Counts()] * 60, {}, marks, "proxies", [])
     assert _marks(history) == "↑v1       ↑ ↑v4 failed"
     assert [flag.mark.release for flag in flags(history) if flag.is_named] == [4, 1]

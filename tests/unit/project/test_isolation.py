@@ -3,7 +3,7 @@ import json
 import pytest
 
 from koptan.api.project import PreviewOf, ProjectSpec
-from koptan.controllers.project.isolation import Draft, Isolation, Original, merged_spec
+from koptan.controllers.project.isolation import Isolation, MergedService, Original, merged_spec
 from koptan.kube.kinds import Key
 from koptan.kube.names import FROM_FILE
 from koptan.project.document import load
@@ -21,7 +21,7 @@ def preview(text, previews=None, databases=None, link=REQUEST, domain="apps.test
     isolation = Isolation(original, link, "refs/pull/7/head", settings)
     own_host = domain and f"shop.team.{domain}"
     theirs = product_of(load("f", text), link.name, "", own_host, isolation.service_name)
-    drafts = [Draft(part, merged_spec(original, part)) for part in theirs.services]
+    drafts = [MergedService(part, merged_spec(original, part)) for part in theirs.services]
     return isolation.product(theirs, drafts)[0]
 
 

@@ -5,7 +5,7 @@ import pytest
 from koptan.api.project import ProjectSpec
 from koptan.project import members, plan
 from koptan.project.members import Layered
-from koptan.project.plan import Seen
+from koptan.project.plan import ObservedMember
 from koptan.project.product import Part, Product
 from tests.support.releases import artifact
 
@@ -23,20 +23,20 @@ def step(project, seen, **fields):
 
 def unbuilt(project, expose):
     """An earlier commit serves with this `expose`."""
-    whole = step(project, Seen(), expose=expose).whole
+    whole = step(project, ObservedMember(), expose=expose).whole
     link = whole.spec["project"] | {"released": "a" * 40}
-    return Seen(Layered(whole.spec | {"project": link}, whole.said), True, artifact())
+    return ObservedMember(Layered(whole.spec | {"project": link}, whole.said), True, artifact())
 
 
 @pytest.mark.parametrize("before", [{"noindex": True}, {"noindex": True, "proxy": False}])
 def test_a_previews_password_waits_for_no_build(before):
     fields = {"expose": {"noindex": True, "path": "/new", "password": LOGIN}, "replicas": 3}
     closed = members.protected(unbuilt(PREVIEW, before).present, LOGIN)
-    written = step(PREVIEW, Seen(closed, True, artifact()), **fields).next
+    written = step(PREVIEW, ObservedMember(closed, True, artifact()), **fields).next
     assert written.spec["expose"] == {"noindex": True, "password": LOGIN}
     assert written.spec.get("replicas") != 3
-    assert step(PREVIEW, Seen(written, True, artifact()), **fields).next is None
-    built = Seen(written, True, artifact(), built=artifact("b"))
+    assert step(PREVIEW, ObservedMember(written, True, artifact()), **fields).next is None
+    built = ObservedMember(written, True, artifact(), built=artifact("b"))
     assert step(PREVIEW, built, **fields).next.spec["expose"] == fields["expose"]
 
 

@@ -10,8 +10,8 @@ from koptan.proxy.reports import Counts
 from koptan.release import placement
 from koptan.release.app import marker_of
 from koptan.release.judging import error_rate
-from koptan.release.judging.kept import Kept
-from koptan.release.judging.rule import Finding, Tally
+from koptan.release.judging.kept import KeptCounts
+from koptan.release.judging.rule import RateFinding, Tally
 from koptan.release.observed import AppPod
 from koptan.release.settings import effective_settings
 from tests.support.releases import spec, watched
@@ -20,7 +20,7 @@ BAD, GOOD = Tally(24, 12), Tally(22, 0)
 
 
 def find(story, kind, seen=BAD, release=2):
-    return story.observe(finding=Finding(kind, release, seen, GOOD)).observe(finding=None)
+    return story.observe(finding=RateFinding(kind, release, seen, GOOD)).observe(finding=None)
 
 
 def witnesses(story):
@@ -128,7 +128,7 @@ def test_a_pod_s_counts_are_kept_once_and_for_a_day():
 
     now = 100_000 * 60
     minutes = {0: counts(0, 9), now - 120: counts(0, 400), now - 60: counts(290, 10)}
-    kept = Kept().adding("a", 1, minutes, now).adding("a", 1, minutes, now)
+    kept = KeptCounts().adding("a", 1, minutes, now).adding("a", 1, minutes, now)
     assert kept.baseline(1) == (700, 410)
     kept = kept.adding("b", 1, {now - 60: counts(300, 0)}, now).adding("c", 2, minutes, now)
     assert kept.baseline(1) == (600, 10) and kept.baseline(3) == (0, 0)

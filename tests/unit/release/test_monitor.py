@@ -13,7 +13,7 @@ from koptan.engine.controller import Resource
 from koptan.engine.store import Store
 from koptan.kube import kinds, names
 from koptan.kube.pod_proxy import NoReply
-from koptan.proxy.reports import Counts, Report
+from koptan.proxy.reports import Counts, TrafficReport
 from koptan.release.judging.rule import Tally
 from tests.support.played import rollouts
 from tests.support.releases import CD, spec, watched
@@ -75,7 +75,7 @@ class World:
         self.reads += 1
         if not self.is_reachable:
             raise NoReply("Unreachable", "no route")
-        return Report(total=Counts(statuses=[0, self._counts[0], 0, 0, self._counts[1]]))
+        return TrafficReport(total=Counts(statuses=[0, self._counts[0], 0, 0, self._counts[1]]))
 
     async def _baseline(self, _):
         return Tally(500, 0)

@@ -135,7 +135,7 @@ def test_the_old_code_is_asked_for_its_health_and_for_the_checks_of_the_rollout(
     checks = [{"path": "/çay/$(PORT)"}, {"path": "/down", "status": 503}]
     story = Story(**REHEARSED, healthCheck={"path": "/up"}, rollout={"checks": checks})
     trial = show(story, MIGRATED).end_job("Succeeded").roll_out().push("b").last.trial
-    pod = job.job(trial, job.Servers([], [], {}), {}, "python")["spec"]["template"]["spec"]
+    pod = job.job(trial, job.DatabaseCopies([], [], {}), {}, "python")["spec"]["template"]["spec"]
     asked = " ".join(pod["containers"][0]["command"][3:])
     assert asked == "8080 shop-cd.team.svc 120 /up 200 399 /%C3%A7ay/%24%28PORT%29 100 499"
 
@@ -241,13 +241,15 @@ def rehearsal_pod(plain=None, secret=None, kept=(), **fields):
         f"{name}-db": throwaway.copy_of(database(name, engine), place, Settings())
         for place, (name, engine) in enumerate(engines.items())
     }
-    servers = job.Servers(
+    servers = job.DatabaseCopies(
         [step for one in copies.values() for step in (*one.filling, one.server)],
         [volume for one in copies.values() for volume in one.volumes],
         {name: Login(one.login, one.original_host) for name, one in copies.items()},
     )
     copied = {f"secret.{name}": value.encode() for name, value in (secret or {}).items()}
-    return job.job(job.Trial("job", made, made), servers, copied, "python")["spec"]["template"]
+    return job.job(job.RehearsalRun("job", made, made), servers, copied, "python")["spec"][
+        "template"
+    ]
 
 
 def variables_in(pod):

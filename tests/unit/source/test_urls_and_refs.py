@@ -163,7 +163,7 @@ def test_no_push_that_moves_a_revision_is_passed_over(revision, others, pushed):
 
 
 def test_of_many_tags_few_are_held_and_the_highest_is_among_them():
-    listing = refs.Listing(["refs/tags/v*", "v1.7"])
+    listing = refs.RefCollector(["refs/tags/v*", "v1.7"])
     for minor in sorted(range(20_000), key=str):
         listing.add(f"refs/tags/v1.{minor}", "tag")
         listing.add(f"refs/tags/v1.{minor}^{{}}", f"commit {minor}")

@@ -4,7 +4,7 @@ import pytest
 
 from koptan.client.starter import commands
 from koptan.client.starter.builds import production_stage
-from koptan.client.starter.commands import Servers
+from koptan.client.starter.commands import ProductionServers
 
 SCRIPTS = {"dev": "nodemon a.js", "start": "node a.js"}
 
@@ -12,23 +12,33 @@ SCRIPTS = {"dev": "nodemon a.js", "start": "node a.js"}
 @pytest.mark.parametrize(
     ("line", "servers", "then"),
     [
-        ("uvicorn a:b --reload --reload-dir src --port 1", Servers(), "uvicorn a:b --port 1"),
+        (
+            "uvicorn a:b --reload --reload-dir src --port 1",
+            ProductionServers(),
+            "uvicorn a:b --port 1",
+        ),
         (
             "python manage.py runserver 0:80",
-            Servers(80, "a.wsgi"),
+            ProductionServers(80, "a.wsgi"),
             "gunicorn a.wsgi --bind 0.0.0.0:80",
         ),
-        ("./manage.py runserver", Servers(80), "python manage.py runserver 0.0.0.0:80 --noreload"),
-        ("flask run --debug", Servers(), "flask run"),
-        ("npx nodemon --inspect=0.0.0.0:9229 a.js", Servers(), "node a.js"),
-        ("./a && yarn dev", Servers(scripts=SCRIPTS), "./a && yarn run start"),
-        ("npm start", Servers(scripts={"start": "nodemon a.js"}), "node a.js"),
+        (
+            "./manage.py runserver",
+            ProductionServers(80),
+            "python manage.py runserver 0.0.0.0:80 --noreload",
+        ),
+        ("flask run --debug", ProductionServers(), "flask run"),
+        ("npx nodemon --inspect=0.0.0.0:9229 a.js", ProductionServers(), "node a.js"),
+        ("./a && yarn dev", ProductionServers(scripts=SCRIPTS), "./a && yarn run start"),
+        ("npm start", ProductionServers(scripts={"start": "nodemon a.js"}), "node a.js"),
         (
             "npm run dev",
-            Servers(scripts={"dev": "next dev", "start": "next start"}, is_compiled=False),
+            ProductionServers(
+                scripts={"dev": "next dev", "start": "next start"}, is_compiled=False
+            ),
             "",
         ),
-        ("nodemon a.ts", Servers(), ""),
+        ("nodemon a.ts", ProductionServers(), ""),
     ],
 )
 def test_a_development_server(line, servers, then):
