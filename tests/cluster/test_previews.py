@@ -204,12 +204,13 @@ def test_the_seed_runs_with_the_previews_own_data_until_it_has_succeeded(operato
 
     create_database(tenant, "shop-postgres")
     app = {"databases": [{"name": "shop-postgres"}], "generatedSecrets": ["KEY"]}
+    app["env"] = [{"name": "SELF", "value": "http://shop-cd"}]
     shop.create({"seed": "load 'çay"}, **app)
     shop.push(1)
     start_server(tenant, "shop-pr-1-postgres")
     tenant.ship("shop-pr-1")
     assert "ends inside a quote" in preview(tenant, 1, "Failed")["message"]
-    tenant.edit("shop", previews={"seed": "load 'çay'"})
+    tenant.edit("shop", previews={"seed": "load 'çay' shop-cd"})
     shop.comment(1, "Seeding")
     (failing,) = seeds()
     variables = processes.variables_of(seeds()[0])
@@ -217,6 +218,8 @@ def test_the_seed_runs_with_the_previews_own_data_until_it_has_succeeded(operato
         variables[name]["valueFrom"]["secretKeyRef"]["name"] for name in ("DATABASE_URL", "KEY")
     ]
     assert secrets[0] == "shop-pr-1-postgres-db"
+    assert variables["SELF"]["value"] == "http://shop-pr-1-cd"
+    assert processes.container_of(failing)["command"] == ["load", "çay", "shop-pr-1-cd"]
     assert tenant.get(kinds.SECRET, secrets[1])["metadata"]["ownerReferences"]
     processes.end_job(tenant, failing, 1, "log-canary")
     assert "log-canary" not in shop.comment(1, "The seed command failed")

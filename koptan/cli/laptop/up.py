@@ -27,6 +27,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Obj, key_of
+from koptan.previews.addresses import OwnAddresses
 from koptan.previews.whole import seeder
 from koptan.units import format_duration
 
@@ -152,15 +153,27 @@ class _Sender:
             say((f"{key.name} serves {short(commit)}", "green"), f" {served.status.url}".rstrip())
         else:
             served = await follow_service(client, key, commit, self.timeout)
-        previews = (await self._parent()).spec.previews
-        if previews and previews.seed and copies.SEEDED not in names.annotations_of(_obj(served)):
-            if isinstance(served, Project) and isinstance(previews, ProductPreviews):
-                key = key_of(seeder(previews, served.obj, served.services))
-            say(("Running previews.seed: ", "bold"), previews.seed)
-            seed = OneOffCommand(argv_of([previews.seed]), reads_input=False)
-            if code := await run_once(client, key, seed):
-                raise Problem("SeedFailed", f"previews.seed exited with code {code}")
-            await copies.mark_seeded(self.client, self.copy)
+        if copies.SEEDED not in names.annotations_of(_obj(served)):
+            await self._seed(served)
+
+    async def _seed(self, served: Chain | Project) -> None:
+        parent, key = await self._parent(), self.copy.key
+        previews = parent.spec.previews
+        if not (previews and previews.seed):
+            return
+        if isinstance(served, Project) and isinstance(previews, ProductPreviews):
+            services = {name: chain.service for name, chain in served.chains.items()}
+            key = key_of(seeder(previews, served.obj, services))
+        if isinstance(parent, Project):
+            addresses = OwnAddresses.of_project(parent.key, self.copy.tag, parent.chains)
+        else:
+            addresses = OwnAddresses.of_service(parent.key, self.copy.tag)
+        line = addresses.in_text(previews.seed)
+        say(("Running previews.seed: ", "bold"), line)
+        seed = OneOffCommand(argv_of([line]), reads_input=False)
+        if code := await run_once(self.client, key, seed):
+            raise Problem("SeedFailed", f"previews.seed exited with code {code}")
+        await copies.mark_seeded(self.client, self.copy)
 
     async def watch(self, sent: FolderSnapshot, commit: str) -> None:
         """A failure is told, and the next save may mend it."""

@@ -76,7 +76,7 @@ def test_a_copy_is_isolated_follows_saves_and_expires(
     start_server(tenant, "shop-postgres")
     tenant.secret("keys", {"stripe": "canary"})
     secret = {"name": "STRIPE", "valueFrom": {"secretKeyRef": {"name": "keys", "key": "stripe"}}}
-    env = [secret, {"name": "MODE", "value": "live"}]
+    env = [secret, {"name": "MODE", "value": "http://shop-cd"}]
     tenant.service("shop", repo, env=env, replicas=3, databases=[{"name": "shop-postgres"}])
     shop = tenant.ship("shop")
     ref = REF.format(tenant.namespace)
@@ -97,7 +97,7 @@ def test_a_copy_is_isolated_follows_saves_and_expires(
     assert served["status"]["serving"]["image"].startswith("registry.test/shop_preview:")
     deployment = tenant.deployment(COPY)
     written = json.dumps(app_container(deployment)["env"])
-    assert f"{COPY}-postgres-db" in written and "MODE" in written
+    assert f"{COPY}-postgres-db" in written and f"http://{COPY}-cd" in written
     assert "STRIPE" not in written and "shop-postgres" not in written
     assert deployment["spec"]["replicas"] == 1
     after = tenant.get(kinds.SERVICE, "shop")
