@@ -10,11 +10,12 @@ from koptan.cli.options import Cluster
 from koptan.cli.terminal import Cell, confirm, note, prompt, say, table
 from koptan.client import parts
 from koptan.client.editing.edits import ServiceEdit
+from koptan.client.first_deploy.kept_data import sparing_kept_data
 from koptan.client.first_deploy.proposal import Finding, Proposal, needs_of, propose
 from koptan.client.own_network import own_network
 from koptan.client.text import one_line
 from koptan.errors import Problem
-from koptan.kube.kinds import Obj
+from koptan.kube.kinds import Key, Obj
 from koptan.secrecy import PAGE_PREFIXES
 from koptan.stacks import kept
 from koptan.stacks.needs.model import Needs
@@ -50,7 +51,7 @@ async def completed(
         raise Problem(problem.reason, f"{problem.message}\n{cure}") from None
     if needs is None:
         return edit, Proposal()
-    _show(propose(edit, needs, stored, here), f"{edit.name} gets:")
+    _show(await _for(cluster, edit, propose(edit, needs, stored, here)), f"{edit.name} gets:")
     _note_unknown_parts(edit, needs, stored)
     if cluster and may_ask(options):
         edit = _ask_for_databases(edit, propose(edit, needs, stored))
@@ -60,11 +61,17 @@ async def completed(
         if cluster:
             raise missing
         note(f"Note: {missing.message}")
-    proposal = propose(edit, needs, stored, here)
+    proposal = await _for(cluster, edit, propose(edit, needs, stored, here))
     if losses := proposal.losses(edit, stored):
         cure = "Keep it with --volume PATH, or let it go with --discard-local-data."
         raise Problem(kept.REASON, "\n".join([*losses, cure]))
     return proposal.accepted(edit), proposal
+
+
+async def _for(cluster: Cluster | None, edit: ServiceEdit, proposal: Proposal) -> Proposal:
+    if cluster is None:
+        return proposal
+    return await sparing_kept_data(cluster.client, Key(cluster.namespace, edit.name), proposal)
 
 
 async def _read_needs(

@@ -15,6 +15,7 @@ from koptan.client.editing import changes, saving, variables
 from koptan.client.editing.edits import ServiceEdit
 from koptan.client.editing.owners import refuse_if_managed
 from koptan.client.editing.specs import filled
+from koptan.client.first_deploy.kept_data import sparing_kept_data
 from koptan.client.first_deploy.proposal import needs_of, propose, run_command
 from koptan.client.first_deploy.remotes import RemoteUrl
 from koptan.client.first_deploy.repository import read_commit
@@ -157,7 +158,7 @@ class Changes:
             client,
             key.namespace,
         )
-        proposal = propose(edit, needs)
+        proposal = await sparing_kept_data(client, key, propose(edit, needs))
         if proposal.required:
             raise Problem(
                 "InvalidInput",

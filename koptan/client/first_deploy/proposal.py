@@ -115,9 +115,18 @@ def propose(
     asked.sort(key=lambda name: not needs.questions[name].is_certain)
     certain = sum(needs.questions[name].is_certain for name in asked)
     questions = {name: needs.questions[name] for name in asked[: max(MAX_QUESTIONS, certain)]}
-    setup = None if stored or "once" in edit.without else needs.setup
+    setup = None if stored or "once" in edit.without else _setup(needs, findings, given)
     proposal = Proposal(findings, questions, setup, warnings, needs.local_data, needs.samples)
     return _without_lone_migration(proposal, needs, given)
+
+
+def _setup(needs: Needs, findings: Sequence[Finding], given: Obj) -> Line | None:
+    """One that was only inferred may drop tables, so it must meet only the proposed volumes."""
+    if not (needs.setup and needs.setup.is_inferred):
+        return needs.setup
+    mounts = {one["mountPath"] for found in findings for one in found.spec.get("volumes", [])}
+    is_ours = not given.get("volumes") and all(data.mount in mounts for data in needs.local_data)
+    return needs.setup if is_ours else None
 
 
 def _fitted(needs: Needs, given: Obj, without: Sequence[str]) -> Needs:

@@ -7,21 +7,18 @@ from dataclasses import asdict, dataclass, replace
 from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
 
-from koptan.client.data import databases
 from koptan.client.editing.edits import ServiceEdit
-from koptan.client.failures import unless_forbidden
 from koptan.client.first_deploy import proposal
+from koptan.client.first_deploy.kept_data import kept_data, sparing_kept_data
 from koptan.client.first_deploy.proposal import Finding, Proposal
 from koptan.client.first_deploy.repository import Unreadable, read_commit
 from koptan.client.starter.draft import Draft
-from koptan.client.state.chain import read_if_allowed
 from koptan.console.access import ACCESS
 from koptan.console.forms import FieldProblem, Form, at_field
 from koptan.console.pages import new_project
 from koptan.console.rendering import render
 from koptan.console.request import PageRequest
 from koptan.errors import Problem
-from koptan.kube import kinds
 from koptan.kube.kinds import Key
 from koptan.stacks.kept import REASON, KeptData
 from koptan.stacks.needs.model import Needs
@@ -65,7 +62,7 @@ async def part_of_form(request: PageRequest, key: Key, wanted: ServiceEdit) -> w
     try:
         async with request.http.app[REPOSITORY_READS]:
             needs = await read_commit(spec["source"], read, network, wanted.git)
-        found = proposal.propose(wanted, needs)
+        found = await sparing_kept_data(request.client, key, proposal.propose(wanted, needs))
     except Problem as problem:
         obstacle, is_unreadable = problem.message, isinstance(problem, Unreadable)
     return render(
@@ -74,27 +71,12 @@ async def part_of_form(request: PageRequest, key: Key, wanted: ServiceEdit) -> w
         draft=drafts[-1] if drafts else None,
         proposal=found,
         setup_command=found.setup and proposal.run_command(key, found.setup),
-        offers=[Offer(one, await _kept_data(request, key, one)) for one in found.findings],
+        offers=[Offer(one, await kept_data(request.client, key, one)) for one in found.findings],
         local_data=json.dumps([asdict(data) for data in found.local_data]),
         losses=found.losses(wanted),
         obstacle=obstacle,
         is_unreadable=is_unreadable,
     )
-
-
-async def _kept_data(request: PageRequest, key: Key, finding: Finding) -> list[str]:
-    """Data outlives its app, and a deleted Database's claim outlives that too."""
-    client, namespace, kept = request.client, key.namespace, []
-    for name in finding.databases:
-        left = await unless_forbidden(databases.left_behind(client, namespace, [])) or []
-        exists = await read_if_allowed(client, kinds.DATABASE, namespace, name)
-        if exists or Key(namespace, name) in left:
-            kept.append(f"Database {name}")
-    for volume in finding.spec.get("volumes", []):
-        claim = f"{key.name}-{volume['name']}"
-        if await read_if_allowed(client, kinds.CLAIM, namespace, claim):
-            kept.append(f"Volume {claim}")
-    return kept
 
 
 def accepted(form: Form, wanted: ServiceEdit) -> ServiceEdit:

@@ -103,6 +103,8 @@ SWITCHES: dict[Engine, tuple[tuple[str, str], ...]] = {
     "mysql": (),
     "valkey": ((r"REDIS_ENABLED|USE_REDIS", r"1|[Tt]rue"),),
 }
+ACTIVE_PROFILES = r"^(?:spring\.profiles\.| +)active *[=:] *([\w ,-]{1,200})$"
+REPLACED_PROFILE = re.compile(r"h2|hsql(?:db)?|derby|sqlite|mysql|postgres\w*|dev\w*|local|test")
 ON_POSTGRES = {"django.db.backends.sqlite3": "django.db.backends.postgresql"}
 
 # Koptan's own PostgreSQL has a self-signed certificate.
@@ -274,10 +276,14 @@ def _add_extensions(needs: Needs, project: AppSource) -> None:
 
 def uses_sql_server(project: AppSource) -> bool:
     """Whether SQLite in the settings is only what the app falls back on."""
-    has_driver = any(
+    return has_a_driver(project) and _may_reach_a_server(project)
+
+
+def has_a_driver(project: AppSource) -> bool:
+    """For any SQL server."""
+    return needs_other_sql(project) or any(
         project.package(*DRIVERS[engine]) or _chosen_in_settings(project, engine) for engine in SQL
     )
-    return bool(has_driver or needs_other_sql(project)) and _may_reach_a_server(project)
 
 
 def _may_reach_a_server(project: AppSource) -> bool:
@@ -313,9 +319,8 @@ def add(needs: Needs, project: AppSource, engine: Engine, source: str, variable:
     resources = project.folder / JAVA_SETTINGS
     for name in resources.files(".properties", ".yml", ".yaml") if engine == "postgres" else ():
         if profile := re.fullmatch(r"application-(postgres(?:ql)?)\.\w+", name):
-            needs.variables.setdefault(
-                "SPRING_PROFILES_ACTIVE", Found(profile[1], resources.at(name))
-            )
+            active = ",".join([profile[1], *_other_profiles(project)])
+            needs.variables.setdefault("SPRING_PROFILES_ACTIVE", Found(active, resources.at(name)))
     for sample in project.samples:
         value = ON_POSTGRES.get(sample.value, sample.value)
         if any(
@@ -323,6 +328,13 @@ def add(needs: Needs, project: AppSource, engine: Engine, source: str, variable:
             for name, chosen in SWITCHES[engine]
         ):
             needs.variables.setdefault(sample.name, Found(value, sample.source))
+
+
+def _other_profiles(project: AppSource) -> list[str]:
+    """Spring's variable replaces the whole list."""
+    stated = project.search(ACTIVE_PROFILES)
+    names = re.findall(r"[\w-]+", stated.value) if stated else []
+    return [name for name in names if not REPLACED_PROFILE.fullmatch(name)]
 
 
 def _sqlalchemy_driver(project: AppSource, variable: str) -> AddressFormat | None:

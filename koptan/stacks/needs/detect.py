@@ -21,6 +21,7 @@ from koptan.stacks.needs import (
     obstacles,
     platforms,
     rails,
+    tables,
     variables,
 )
 from koptan.stacks.needs.model import Found, Line, Needs
@@ -64,7 +65,7 @@ def find_needs(tree: Tree, options: Options, plan: DockerfilePlan) -> Needs:
     def find_obstacles(needs: Needs, project: AppSource) -> None:
         needs.warnings += obstacles.warnings(project, plan, is_site)
 
-    readers = [databases.find, frameworks.find, rails.share_database, variables.find]
+    readers = [databases.find, tables.find, frameworks.find, rails.share_database, variables.find]
     readers += [variables.find_questions, find_unstated_port, mend_release, find_obstacles]
     readers += [] if is_site else [jobs.find, local_data.keep]
     for read, subject in [*((one, top) for one in STATED), *((one, project) for one in readers)]:

@@ -1,57 +1,10 @@
-"""What well-known frameworks and libraries need: a migration, a key, memory and a health path."""
+"""What well-known frameworks and libraries need: a key, memory and a health path."""
 
 import re
-from dataclasses import dataclass
 
-from koptan.stacks.model import Note
-from koptan.stacks.needs import databases
-from koptan.stacks.needs.model import SQL, Found, Line, Needs, SecretFormat
+from koptan.stacks.needs.model import Found, Needs, SecretFormat
 from koptan.stacks.needs.project import AppSource
 from koptan.stacks.needs.schemas import Declared
-from koptan.stacks.needs.stores import SQLITE
-
-
-@dataclass(frozen=True)
-class Migration:
-    package: str
-    # A file or folder that shows that the app uses it.
-    sign: str
-    command: str
-
-
-MIGRATIONS = (
-    Migration("python:django", "manage.py", "python manage.py migrate --noinput"),
-    Migration("python:django", "src/manage.py", "python src/manage.py migrate --noinput"),
-    Migration("python:flask-migrate", "migrations", "flask db upgrade"),
-    Migration("python:alembic", "alembic.ini", "alembic upgrade head"),
-    Migration("ruby:rails", "db", "bundle exec rails db:migrate"),
-    Migration("php:laravel/framework", "artisan", "php artisan migrate --force"),
-    Migration(
-        "php:doctrine/doctrine-migrations-bundle",
-        "migrations",
-        "php bin/console doctrine:migrations:migrate --no-interaction --allow-no-migration",
-    ),
-    Migration("node:@prisma/client", "prisma/migrations", "npx prisma migrate deploy"),
-    # With no migrations, this makes the tables. It refuses a change that would drop data.
-    Migration("node:@prisma/client", "prisma/schema.prisma", "npx prisma db push"),
-    Migration("node:knex", "knexfile.js", "npx knex migrate:latest"),
-    Migration("node:sequelize-cli", "migrations", "npx sequelize-cli db:migrate"),
-    Migration("node:node-pg-migrate", "migrations", "npx node-pg-migrate up"),
-    Migration("node:db-migrate", "migrations", "npx db-migrate up"),
-    Migration("node:drizzle-kit", "drizzle", "npx drizzle-kit migrate"),
-    Migration("elixir:phoenix", "rel/overlays/bin/migrate", "/app/bin/migrate"),
-)
-# A script of package.json counts if it runs one of the app's own files with node.
-MIGRATION_SCRIPTS = ("migrate:deploy", "db:migrate", "migrate")
-SQL_FOLDERS = ("migrations", "db/migrations", "db/migration", "sql/schema")
-# Flask-SQLAlchemy's tables, where only a script or a command of the app makes them. It adds those
-# that are missing, and changes none.
-MAKES_TABLES = (
-    "from gunicorn.util import import_app; app = import_app({target!r});"
-    " app.app_context().push(); db = app.extensions['sqlalchemy'];"
-    " getattr(db, 'db', db).create_all()"
-)
-GUNICORN_TARGET = re.compile(r"\bgunicorn\b.* (\w[\w.]*:\w+(?:\(\))?)")
 
 # package: (the variable that the framework itself reads, the form that it wants)
 FRAMEWORK_KEYS: dict[str, tuple[str, SecretFormat]] = {
@@ -110,51 +63,9 @@ MOVED_HEALTH = r"context-path|base-path|management\.server\.port"
 
 
 def find(needs: Needs, project: AppSource) -> None:
-    if needs.databases.keys() & SQL or any(data.kind == SQLITE for data in needs.local_data):
-        needs.release = needs.release or _migration(project)
-    elif not needs.release and databases.needs_other_sql(project) and (line := _migration(project)):
-        needs.warnings.append(
-            Note(
-                "once the app has its database, migrate it with --release-command"
-                f" '{line.command}'",
-                "release.command",
-            )
-        )
-    if needs.databases.keys() & SQL and not needs.release and (folder := _unrun_sql(project)):
-        needs.warnings.append(
-            Note(
-                f"nothing is seen to run the SQL files in {folder}, so the database may stay empty;"
-                " have the app run them as it starts, or name a --release-command",
-                "release.command",
-            )
-        )
     needs.memory = needs.memory or _memory(project)
     needs.health_path = needs.health_path or _health_path(project)
     _find_keys(needs, project)
-
-
-def _migration(project: AppSource) -> Line | None:
-    for migration in MIGRATIONS:
-        source = project.package(migration.package)
-        if source and project.folder.present(migration.sign):
-            return Line(migration.command, source, is_inferred=True)
-    source = project.package("python:flask-sqlalchemy")
-    if source and (served := GUNICORN_TARGET.search(project.commands.replace("'", " "))):
-        script = MAKES_TABLES.format(target=served[1])
-        return Line(f'python -c "{script}"', source, is_inferred=True)
-    if not any(name.startswith("node:") for name in project.packages):
-        return None
-    manifest = project.folder.json("package.json")
-    for name in MIGRATION_SCRIPTS:
-        if re.match(r"node\s", manifest.text("scripts", name)):
-            return Line(f"npm run {name}", manifest.path, is_inferred=True)
-    return None
-
-
-def _unrun_sql(project: AppSource) -> str:
-    folders = (project.folder / name for name in SQL_FOLDERS)
-    folder = next((str(one) for one in folders if one.files(".sql")), "")
-    return folder if folder and not project.search_code("(?i:migrat)") else ""
 
 
 def _memory(project: AppSource) -> Found[str] | None:

@@ -65,6 +65,17 @@ def test_yes_makes_the_databases_once_and_flags_edit_the_parts_later(koptan, ten
     assert spec_of(tenant) == edited | {name: whole[name] for name in ("release", "databases")}
 
 
+def test_a_script_that_makes_tables_is_not_run_on_a_kept_volume(koptan, tenant, git_server):
+    code = "app = Flask(__name__)\nsqlite3.connect('notes.db')\n"
+    files = {"requirements.txt": "flask\n", "app.py": code, "init_db.py": ""}
+    deploy = ["deploy", git_server.create("notes", files).url, "--no-wait", "--name"]
+    assert "init_db.py is still to be run" in koptan(*deploy, "new").stderr
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    tenant.create(kinds.CLAIM, "old-koptan-data", claim)
+    said = koptan(*deploy, "old").stderr
+    assert "init_db.py is not run" in said and "still to be run" not in said
+
+
 def test_a_terminal_is_asked_once_for_databases_and_then_for_variables(at_a_terminal, tenant, app):
     with at_a_terminal(app.url) as dialogue:
         dialogue.answer("Make shop-postgres and shop-valkey?", "")
