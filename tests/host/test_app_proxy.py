@@ -297,6 +297,15 @@ def test_no_guess_locks_out_a_second_login_or_a_cookie(tmp_path, http, app):
         assert http.get(url, auth=("team", "pw")).status_code in (401, 429)
 
 
+def test_the_last_of_as_many_logins_as_are_allowed_passes(tmp_path, http, app):
+    users = [f"user{number}" for number in range(logins.MAX_LOGINS)]
+    with app_proxy(tmp_path, app.port, Rules(logins=dict.fromkeys(users, LOGINS["team"]))) as one:
+        login = (users[-1], LOGIN[1])
+        cookie = {"Cookie": http.get(one.gate_url, auth=login).headers["set-cookie"].split(";")[0]}
+        seen = http.get(one.gate_url, auth=(users[-2], LOGIN[1]), headers=cookie).json()["headers"]
+        assert "authorization" not in seen
+
+
 @pytest.mark.parametrize("is_https", [False, True])
 def test_a_redirect_keeps_the_path_and_needs_no_password(tmp_path, http, app, is_https):
     moved = {"redirect_from": ["www.a.test", "b.test"], "redirect_to": "a.test:8443"}
