@@ -30,4 +30,5 @@ def _command(command: str, name: str) -> str:
 def _database(use: DatabaseUse) -> str:
     variable = use.variable or "DATABASE_URL if it is PostgreSQL, or REDIS_URL if it is Valkey"
     parts = "".join(f"; its {part} is in {name}" for name, part in use.variables.items())
-    return f"The database {use.name} is reached by {_FORMATS[use.format]} in {variable}{parts}"
+    address = _FORMATS.get(use.format, f"an address in the {use.format} format")
+    return f"The database {use.name} is reached by {address} in {variable}{parts}"

@@ -1,5 +1,8 @@
+from typing import get_args
+
 import pytest
 
+from koptan.api.run import AddressFormat
 from koptan.api.service import AppSpec
 from koptan.selfservice.description import describe_app
 
@@ -22,6 +25,12 @@ from koptan.selfservice.description import describe_app
 )
 def test_each_part_of_the_app_is_told(spec, words):
     assert words in describe_app(AppSpec.model_validate(spec))
+
+
+@pytest.mark.parametrize("form", get_args(AddressFormat))
+def test_each_engines_address_forms_are_told(form):
+    spec = {"databases": [{"name": "db", "variable": "DB", "format": form}]}
+    assert describe_app(AppSpec.model_validate(spec)).endswith(" in DB.")
 
 
 def test_a_plain_app_has_no_description_so_that_an_upgrade_restarts_no_agent():
