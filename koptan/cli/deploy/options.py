@@ -10,6 +10,7 @@ from koptan.cli import inputs
 from koptan.cli.terminal import can_ask
 from koptan.client import parts
 from koptan.client.editing.run_settings import RUN_SETTINGS, RunSetting
+from koptan.database_engines import ENGINES
 
 F = TypeVar("F", bound=Callable[..., Any])
 Options = Mapping[str, Any]
@@ -19,6 +20,7 @@ _OF_A_BUILD = (
     *("git_token", "ssh_key", "git_secret", "build_arg", "build_secret", "package", "image"),
     "init",
 )
+*_OTHER_ENGINES, _LAST_ENGINE = ENGINES
 
 
 def _text(flag: str, metavar: str, text: str, **more: Any) -> Callable[[F], F]:
@@ -70,7 +72,7 @@ _OPTIONS: tuple[Callable[[Any], Any], ...] = (
     _texts(
         "--database",
         "ENGINE|NAME[=VARIABLE]",
-        "Make a postgres, mysql or valkey, or use a Database.",
+        f"Make a {', '.join(_OTHER_ENGINES)} or {_LAST_ENGINE}, or use a Database.",
     ),
     _texts(
         "--database-parts",
