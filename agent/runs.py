@@ -44,7 +44,7 @@ class Record:
     # The agent stopped in the middle of it.
     interrupted: bool = False
     usage: Usage = field(default_factory=Usage)
-    # Its events but the last.
+    # The run's events, without the last.
     steps: list[Event] = field(default_factory=list)
 
 

@@ -29,7 +29,7 @@ class Instruction(NamedTuple):
 
     @property
     def words(self) -> list[str]:
-        """Its text, which is a JSON list or divided by spaces."""
+        """The words of the text, which is a JSON list or is divided by spaces."""
         try:
             words = json.loads(self.text)
         except (ValueError, RecursionError):

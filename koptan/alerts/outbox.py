@@ -170,6 +170,6 @@ def _delivery(outcome: DeliveryOutcome) -> Delivery:
 
 
 def _size(notice: Notice) -> int:
-    """Its bytes in etcd, where Go's JSON spends six on each of a few characters."""
+    """The notice's bytes in etcd, where Go's JSON escapes some characters as six bytes."""
     text = notice.model_dump_json(by_alias=True, exclude_defaults=True)
     return len(text.encode()) + 5 * len(re.findall("[<>&\u2028\u2029]", text))

@@ -8,7 +8,7 @@ from koptan.api.failure import Failure
 from koptan.errors import Problem
 
 READY = "Ready"
-# These four fail apart. Ready and the phase are made from them.
+# Each of these conditions can fail alone. Ready and the phase are made from them.
 BUILT, RELEASED, HEALTHY, ROUTED = "Built", "Released", "Healthy", "Routed"
 
 

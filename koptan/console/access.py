@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from aiohttp import BasicAuth, web
 
 from koptan.console.clients import UserClients
-from koptan.console.config import Config
+from koptan.console.config import ConsoleConfig
 from koptan.console.sessions import LINK_SECONDS, SESSION_SECONDS, Identity, TimedSecrets
 from koptan.console.stored_sessions import StoredSessions
 from koptan.errors import Problem
@@ -22,7 +22,7 @@ _REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 
 
 class Access:
-    def __init__(self, config: Config, own_client: Client) -> None:
+    def __init__(self, config: ConsoleConfig, own_client: Client) -> None:
         self.config = config
         self.network = config.network()
         # On a laptop the user's. In a cluster it serves no request: it only keeps the sessions.

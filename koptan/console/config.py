@@ -15,7 +15,7 @@ ALLOWED_VARIABLE = "KOPTAN_ALLOWED_DESTINATIONS"
 
 
 @dataclass(frozen=True)
-class Config:
+class ConsoleConfig:
     auth: Literal["link", "token", "proxy"]
     host: str
     # None is the usual port, or any free one.

@@ -82,7 +82,7 @@ def curve(samples: Sequence[tuple[float, float]], limit: float | None) -> Curve:
 
 
 def bars(builds: Sequence[Record]) -> list[Bar]:
-    """One for each build that ran to its end, oldest first. `builds` has the newest first."""
+    """A bar for each build that ran to its end, oldest first. `builds` has the newest first."""
     ended = [
         build
         for build in reversed(builds)

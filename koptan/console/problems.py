@@ -82,7 +82,7 @@ def _answer(request: web.Request, status: int, message: str, field: str = "") ->
     names_no_object = request.method == "GET" and request.path.count("/") <= 2
     layout = layout_values(request)
     if status in (400, 403):
-        # Its links would lead to the same refusal.
+        # The scope's links would lead to the same refusal.
         layout["scope"] = ""
     return render(
         "problem",

@@ -10,7 +10,7 @@ from yarl import URL
 
 from koptan.console.access import Access
 from koptan.console.app import application
-from koptan.console.config import Config
+from koptan.console.config import ConsoleConfig
 from koptan.errors import Problem
 
 USUAL_PORT = 7780
@@ -35,7 +35,7 @@ async def serving(access: Access) -> AsyncIterator[URL]:
         await runner.cleanup()
 
 
-async def _listen(runner: web.AppRunner, config: Config, tls: ssl.SSLContext | None) -> None:
+async def _listen(runner: web.AppRunner, config: ConsoleConfig, tls: ssl.SSLContext | None) -> None:
     for port in (USUAL_PORT, 0) if config.port is None else (config.port,):
         try:
             return await web.TCPSite(runner, config.host or None, port, ssl_context=tls).start()
@@ -46,7 +46,7 @@ async def _listen(runner: web.AppRunner, config: Config, tls: ssl.SSLContext | N
     return None
 
 
-def _tls(config: Config) -> ssl.SSLContext | None:
+def _tls(config: ConsoleConfig) -> ssl.SSLContext | None:
     if not config.tls_cert:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)

@@ -20,7 +20,7 @@ class Identity:
 
     @property
     def home_namespace(self) -> str:
-        """That of a ServiceAccount, where it most likely has rights."""
+        """A ServiceAccount's own namespace, where it most likely has rights."""
         return self.user.split(":")[2] if self.user.startswith("system:serviceaccount:") else ""
 
 

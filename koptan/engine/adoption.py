@@ -33,7 +33,7 @@ def may_take_back(child: Obj, owner: Obj, labels: dict[str, str]) -> bool:
     if child["metadata"].get("deletionTimestamp") or names.is_owned_by(child, owner):
         return False
     if names.controller_of(child):
-        # One of Koptan's kinds with a status was not restored: it holds a deleted namesake's past.
+        # A restore drops statuses, so a child of Koptan's kinds with one is a deleted namesake's.
         has_past = child["apiVersion"] == kinds.SERVICE.api_version and "status" in child
         return is_leftover(child, owner) and not has_past
     naming = [label for label in _OWNER_LABELS if label in labels]

@@ -189,7 +189,7 @@ class Children:
         return self._remember(kind, adopted)
 
     async def _recreate_revision(self, live: Obj, owners: list[Obj]) -> Obj:
-        """Its data can't change by a byte, and any patch respells JSON that Go did not write."""
+        """A revision's data is immutable, and any patch respells JSON that Go did not write."""
         key = key_of(live)
         copy = kinds.REVISION.new(*key, revision=live["revision"], data=live["data"])
         copy["metadata"] |= {"labels": names.labels_of(live), "ownerReferences": owners}

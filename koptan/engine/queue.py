@@ -96,7 +96,7 @@ class WorkQueue:
 
     def _next_namespace(self, is_paused: bool) -> str | None:
         for namespace, keys in self._ready.items():
-            # One at a time, as a reconcile holds many copies of its object.
+            # One huge object at a time, as a reconcile holds many copies of its object.
             if self._is_huge(keys[0]) and any(map(self._is_huge, self._started)):
                 continue
             if not self._backlogs.is_in_bulk(namespace):

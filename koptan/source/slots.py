@@ -18,7 +18,7 @@ SLOW_SECONDS = 2.0
 @dataclass(eq=False)
 class Slot:
     namespace: str
-    # Its holder sets this. It is called if another namespace needs the slot.
+    # Set by the slot's holder, and called if another namespace needs the slot.
     stop: Callable[[], None] | None = None
     is_slow: bool = False
     is_stopping: bool = False

@@ -19,7 +19,7 @@ import click
 from koptan.cli.options import cluster_options, connected, run, take_target
 from koptan.cli.terminal import say
 from koptan.console.access import Access, user_of
-from koptan.console.config import PROXY_SECRET_VARIABLE, Config
+from koptan.console.config import PROXY_SECRET_VARIABLE, ConsoleConfig
 from koptan.console.server import serving
 from koptan.console.sessions import Identity
 
@@ -45,8 +45,10 @@ _ADDRESS = re.compile(r"(?:\[(?P<v6>[0-9a-fA-F:]+)\]|(?P<host>[-\w.]*))(?::(?P<p
     metavar="NAME",
     help="With --auth token: keep sessions in this Secret, so that they outlive a restart.",
 )
-@click.option("--user-header", default=Config.user_header, show_default=True, metavar="NAME")
-@click.option("--groups-header", default=Config.groups_header, show_default=True, metavar="NAME")
+@click.option("--user-header", default=ConsoleConfig.user_header, show_default=True, metavar="NAME")
+@click.option(
+    "--groups-header", default=ConsoleConfig.groups_header, show_default=True, metavar="NAME"
+)
 @cluster_options()
 def console(listen: str, opens: bool, public_url: str, **options: Any) -> None:
     """Serve the web console. Kubernetes authorises each action as the user who asks for it."""
@@ -67,13 +69,15 @@ def console(listen: str, opens: bool, public_url: str, **options: Any) -> None:
         logging.getLogger("koptan.console").setLevel(logging.INFO)
 
     async def start() -> None:
-        config = Config(kubeconfig=kubeconfig, context=context, namespace=namespace, **settings)
+        config = ConsoleConfig(
+            kubeconfig=kubeconfig, context=context, namespace=namespace, **settings
+        )
         await _serve(config, opens)
 
     run(start())
 
 
-async def _serve(config: Config, opens: bool) -> None:
+async def _serve(config: ConsoleConfig, opens: bool) -> None:
     stop = asyncio.Event()
     loop = asyncio.get_running_loop()
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(stop.set))

@@ -1,4 +1,7 @@
-"""Checks a spec against the Service's schema with no cluster. Rules across fields need one."""
+"""Checks a spec against the Service's schema with no cluster. Rules across fields need one.
+
+Many of the schema's rules are in CEL, which a JSON Schema library would skip.
+"""
 
 import re
 from collections.abc import Iterator

@@ -14,7 +14,7 @@ from koptan.kube.client import Client
 from koptan.kube.kinds import Key
 from koptan.release.pods import template
 
-# These name a container's files, and would keep this machine's programs from starting.
+# In a Pod these variables name the container's files, and would break the laptop's programs.
 _OF_THE_MACHINE = re.compile(r"PATH|HOME|USER|SHELL|PWD|TMPDIR|(LD|DYLD)_.*")
 
 

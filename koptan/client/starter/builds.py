@@ -30,7 +30,7 @@ _LANGUAGES = ("node", "python", "ruby", "golang")
 
 
 @dataclass(frozen=True)
-class AppFolder:
+class ServiceFolder:
     """What a service's folder and Dockerfile show."""
 
     plan: stacks.DockerfilePlan
@@ -54,7 +54,7 @@ class _Fresh(Tree):
         return self._tree.raw_bytes(path)
 
 
-def source_of(tree: Tree, spec: Obj) -> AppFolder | None:
+def source_of(tree: Tree, spec: Obj) -> ServiceFolder | None:
     """None for a ready image, or a build that can't work: the check of the file names that."""
     if "image" in spec:
         return None
@@ -76,7 +76,7 @@ def source_of(tree: Tree, spec: Obj) -> AppFolder | None:
     entry, command = (_words(last.get(keyword, "")) for keyword in ("ENTRYPOINT", "CMD"))
     if entry[:2] == ["sh", "-c"]:  # the shell form takes no arguments
         entry, command = [], entry
-    return AppFolder(plan, image, needs, project, entry, command)
+    return ServiceFolder(plan, image, needs, project, entry, command)
 
 
 def _words(text: str) -> list[str]:
@@ -167,7 +167,7 @@ def _production_file(path: str, tree: Tree) -> str:
     return next(filter(tree.is_file, paths), path)
 
 
-def has_the_code(source: AppFolder) -> bool:
+def has_the_code(source: ServiceFolder) -> bool:
     """Whether the image copies more of the repository than its lists of packages."""
     copies = [
         word

@@ -32,7 +32,7 @@ def production_file(tree: Tree, folder: str) -> str:
 
 
 def sample_of(tree: Tree, path: str) -> str:
-    """Such as .env.example, example.env or .env-sample for .env. Empty if there is none."""
+    """The file's sample, such as .env.example or example.env for .env. Empty if there is none."""
     folder, name = posixpath.split(path)
     wanted = _words(name)
     samples = {

@@ -38,7 +38,7 @@ def draft_for(
         return checked(tree, from_render.draft_of(tree))
     draft = from_platforms.draft_of(name, tree)
     if composed:
-        # Such a file only gives a laptop its databases, and the app runs beside it.
+        # A Compose file with no app only gives a laptop its databases, and the app runs beside it.
         engines = [database["engine"] for database in draft.databases.values()]
         has_sql = bool({*engines} - {"valkey"})
         for database, spec in composed.databases.items():

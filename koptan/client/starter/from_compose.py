@@ -165,7 +165,7 @@ class _Conversion:
             for route in (route for route in proxy.routes if route.host in by_host):
                 spec = draft.services[by_host[route.host]]
                 if "image" in spec and builds_any and not route.path:
-                    # It had a host of its own, as a queue's console does.
+                    # A ready image with a host of its own is a tool, such as a queue's console.
                     draft.notes.append(f"{route.host} is not published, though {name} led to it.")
                     continue
                 if route.path and spec.get("expose", {"path": route.path}) == {"path": route.path}:

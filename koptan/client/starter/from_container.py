@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from koptan.client.starter import gaps, in_code, roles, variables
 from koptan.client.starter.addresses import Neighbours, hosts_in
-from koptan.client.starter.builds import AppFolder, has_the_code
+from koptan.client.starter.builds import ServiceFolder, has_the_code
 from koptan.client.starter.compose import Compose, sample_variables
 from koptan.client.starter.draft import Draft
 from koptan.client.starter.files import sample_of
@@ -50,7 +50,7 @@ class ComposeService:
     own: str  # in koptan.yaml
     given: Obj
     spec: Obj
-    source: AppFolder | None
+    source: ServiceFolder | None
     start: Start = field(default_factory=Start)
     # The path of each volume that is kept, by its name in the Compose file.
     volumes: dict[str, str] = field(default_factory=dict)
@@ -105,7 +105,7 @@ class SettingsConverter:
             self.todo(*gaps.further_settings(source, spec, started, has_sql))
         self._tell(found)
 
-    def _mentions(self, source: AppFolder) -> list[HostInCode]:
+    def _mentions(self, source: ServiceFolder) -> list[HostInCode]:
         """An app that is built at the root has its siblings' files below it too."""
 
         def places(service: Obj) -> set[str]:
@@ -148,7 +148,7 @@ class SettingsConverter:
             gaps.fill_databases(found, source, self.near, self.awaited)
         return found
 
-    def _loaded_by_the_app(self, source: AppFolder) -> dict[str, str]:
+    def _loaded_by_the_app(self, source: ServiceFolder) -> dict[str, str]:
         """An app that reads a .env itself finds none in an image that is built from git."""
         folder = source.project.folder
         sample = sample_of(self.tree, folder.at(".env"))

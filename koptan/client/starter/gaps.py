@@ -3,7 +3,7 @@
 import re
 
 from koptan.client.starter.addresses import Neighbours
-from koptan.client.starter.builds import AppFolder
+from koptan.client.starter.builds import ServiceFolder
 from koptan.client.starter.from_spec import volume_at
 from koptan.client.starter.variables import Variables
 from koptan.database_engines import ENGINES
@@ -17,7 +17,9 @@ _HAS_MIGRATIONS = re.compile(r"prisma|migrat|alembic|manage|knex|drizzle|\b(db|s
 _MIGRATES = re.compile(r"migrat|db upgrade|alembic|db push|db:prepare")
 
 
-def fill_databases(found: Variables, source: AppFolder, near: Neighbours, used: list[str]) -> None:
+def fill_databases(
+    found: Variables, source: ServiceFolder, near: Neighbours, used: list[str]
+) -> None:
     """The variables that the code reads. `used` are those that the service depends on."""
     for engine, database in source.needs.databases.items():
         offered = near.of_engine(engine)
@@ -39,7 +41,7 @@ def fill_databases(found: Variables, source: AppFolder, near: Neighbours, used: 
                 names[:] = [one for one in names if one != name]
 
 
-def _is_read(database: NeededDatabase, source: AppFolder) -> bool:
+def _is_read(database: NeededDatabase, source: ServiceFolder) -> bool:
     """The findings propose a variable for any app that has a driver."""
     read = source.project.variables
     return bool(
@@ -71,7 +73,7 @@ def name_the_addresses(found: Variables, databases: Obj) -> None:
             found.blank[:] = [one for one in found.blank if one != usual]
 
 
-def fill_variables(found: Variables, source: AppFolder, databases: Obj) -> None:
+def fill_variables(found: Variables, source: ServiceFolder, databases: Obj) -> None:
     needs, demanded = source.needs, source.project.demanded
     engines = {databases[name]["engine"] for name in found.uses}
     # The findings switch an app over to the databases that they propose.
@@ -93,7 +95,7 @@ def fill_variables(found: Variables, source: AppFolder, databases: Obj) -> None:
             found.secrets.append(name)
 
 
-def further_settings(source: AppFolder, spec: Obj, started: str, has_sql: bool) -> list[str]:
+def further_settings(source: ServiceFolder, spec: Obj, started: str, has_sql: bool) -> list[str]:
     """Adds to `spec`. `started` is all that runs at the start. Returns what is left to do."""
     needs = source.needs
     has_data = has_sql or not needs.databases.keys() & SQL

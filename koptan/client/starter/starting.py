@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 
 from koptan.client.starter import commands
-from koptan.client.starter.builds import AppFolder
+from koptan.client.starter.builds import ServiceFolder
 from koptan.client.starter.commands import ProductionServers
 from koptan.client.starter.in_code import address_of
 from koptan.errors import Problem
@@ -30,7 +30,11 @@ class Start:
 
 
 def start_of(
-    service: Obj, source: AppFolder | None, port: int | None, hosts: list[str], secrets: set[str]
+    service: Obj,
+    source: ServiceFolder | None,
+    port: int | None,
+    hosts: list[str],
+    secrets: set[str],
 ) -> Start:
     """`secrets` are texts that must not reach the file."""
     start, entry, words = Start(), service.get("entrypoint"), service.get("command") or []
@@ -64,12 +68,12 @@ def start_of(
     return start
 
 
-def _own_line(source: AppFolder) -> str:
+def _own_line(source: ServiceFolder) -> str:
     line = commands.line_of(source.command)
     return "" if re.search("wait-?for|while|until", " ".join(source.command)) else line
 
 
-def _for_production(line: str, source: AppFolder, port: int | None, start: Start) -> str:
+def _for_production(line: str, source: ServiceFolder, port: int | None, start: Start) -> str:
     servers, own = _servers(source, port), commands.line_of(source.command)
     if not (line or source.entry_point) and source.plan.commands.get("web") and port:
         start.is_the_images = False
@@ -91,7 +95,7 @@ def _for_production(line: str, source: AppFolder, port: int | None, start: Start
     return better or line
 
 
-def _servers(source: AppFolder, port: int | None) -> ProductionServers:
+def _servers(source: ServiceFolder, port: int | None) -> ProductionServers:
     project, wsgi = source.project, ""
     if project.package("python:gunicorn"):
         named = project.search(r"""WSGI_APPLICATION *= *["']([\w.]+)\.application""")
@@ -106,7 +110,7 @@ def _servers(source: AppFolder, port: int | None) -> ProductionServers:
 
 
 def _without_waiting(
-    entry: list[str], line: str, source: AppFolder, hosts: list[str], start: Start
+    entry: list[str], line: str, source: ServiceFolder, hosts: list[str], start: Start
 ) -> tuple[list[str], str]:
     """A script that waits for a host that is gone would wait for ever, so its steps run alone."""
     for words in (entry, line.split()):
@@ -122,7 +126,7 @@ def _without_waiting(
     return entry, line
 
 
-def _script(words: list[str], source: AppFolder) -> tuple[str, str]:
+def _script(words: list[str], source: ServiceFolder) -> tuple[str, str]:
     """The path and the text of the repository's shell script that these words run."""
     name = next((word for word in words[:2] if word.endswith(".sh") or "/" in word), "")
     name, folder = posixpath.basename(name), source.project.folder

@@ -20,7 +20,7 @@ class Row:
     # The commit that serves, or the digest of an image that names none.
     running: str
     release: int
-    # Such as 2/3: the web Pods that are up, and those that are wanted.
+    # The web Pods that are up, of those that are wanted, such as 2/3.
     pods: str
     follows: str
     created: str

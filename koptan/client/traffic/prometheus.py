@@ -52,7 +52,7 @@ class _Answer(BaseModel):
 async def rows(
     client: Client, network: Network, url: str, app: Key, start: int, step: int, length: int
 ) -> list[MinuteCounts]:
-    """One for each release in each step. The last step is not over, and has what is there."""
+    """The counts of each release in each step. The last step is not over, so it is partial."""
     own = f"{{namespace={json.dumps(app.namespace)},koptan_service={json.dumps(app.name)}}}"
     span = max(step, _SHORTEST_RANGE)
     sums = (

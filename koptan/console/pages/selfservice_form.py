@@ -96,7 +96,7 @@ async def save(request: PageRequest) -> web.Response:
     fields |= secret_fields
     await editing.save(request, kinds.SELFSERVICE, selfservice, fields, secrets, _INPUTS)
     if form["token"] and await read_if_allowed(request.client, kinds.SERVICE, *key):
-        # Its Service would otherwise try the new token only at its next poll.
+        # The SelfService's Service would otherwise try the new token only at its next poll.
         await changes.refresh(request.client, key)
     return request.done(f"Saved {key.name}.", path_of(key, "selfservices"))
 

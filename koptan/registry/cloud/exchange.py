@@ -32,7 +32,7 @@ class CloudIdentity:
         return key_of(self.account)
 
     def annotation(self, name: str, pattern: str, example: str) -> str:
-        """Its value, or the empty string. It is checked, as some become part of a URL."""
+        """The annotation's value, or "". It is checked, as some become part of a URL."""
         value = names.annotations_of(self.account).get(name, "").strip()
         if value and not re.fullmatch(pattern, value, re.ASCII):
             raise Problem(REASON, f"its annotation {name} must read like {example}")
