@@ -1,4 +1,7 @@
-"""Previews that 0.2.0 made with their parent's credentials."""
+"""Previews that 0.2.0 made with their parent's credentials, or with its address."""
+
+from collections.abc import Iterator
+from copy import deepcopy
 
 from koptan.kube import names
 from koptan.kube.kinds import Obj
@@ -20,7 +23,8 @@ def without_a_restart(wanted: Obj, live: Obj | None, revision: str) -> Obj:
     if live and said != mark and _variables(live) != due:
         spec = {"env": []} | spec  # named, so that those go too which nobody owns
         if said == waiting and _serves(live, revision):
-            env, env_from, args = _variables(live)
+            env, env_from, args, commands = _variables(live)
+            spec = _with_commands(spec, commands)
             build = spec.get("build", {}) | {"args": args}
             kept = {"env": env, "envFrom": env_from, "build": build, "suspend": True}
             mark, spec = waiting, spec | kept
@@ -28,9 +32,30 @@ def without_a_restart(wanted: Obj, live: Obj | None, revision: str) -> Obj:
     return wanted | {"metadata": wanted["metadata"] | {"annotations": annotations}, "spec": spec}
 
 
-def _variables(service: Obj) -> tuple[list[Obj], list[Obj], dict[str, str]]:
+def _variables(service: Obj) -> tuple[list[Obj], list[Obj], dict[str, str], dict[str, str]]:
+    """With the commands, as the parent's address is replaced in them too."""
     spec = service["spec"]
-    return spec.get("env", []), spec.get("envFrom", []), spec.get("build", {}).get("args", {})
+    commands = {name: holder[field] for name, holder, field in _commands(spec)}
+    args = spec.get("build", {}).get("args", {})
+    return spec.get("env", []), spec.get("envFrom", []), args, commands
+
+
+def _with_commands(spec: Obj, commands: dict[str, str]) -> Obj:
+    spec = deepcopy(spec)
+    for name, holder, field in _commands(spec):
+        holder[field] = commands.get(name, holder[field])
+    return spec
+
+
+def _commands(spec: Obj) -> Iterator[tuple[str, Obj, str]]:
+    """Each command's name, and the object and field that hold it."""
+    places = [
+        ("web", spec, "command"),
+        ("release", spec.get("release", {}), "command"),
+        ("build", spec.get("build", {}), "startCommand"),
+        *((f"processes/{one['name']}", one, "command") for one in spec.get("processes", [])),
+    ]
+    return ((name, holder, field) for name, holder, field in places if holder.get(field))
 
 
 def _serves(service: Obj, revision: str) -> bool:
