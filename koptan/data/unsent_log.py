@@ -55,8 +55,14 @@ def bound(wanted: Obj, live: Obj, waiting: int, now: datetime) -> None:
 
 
 def _is_too_much(waiting: int, spec: Obj) -> bool:
-    claim = parse_quantity((spec.get("walStorage") or spec["storage"])["size"])
-    return waiting > 1 and waiting * 16 * MEBIBYTE >= claim / 5
+    return waiting > 1 and waiting * 16 * MEBIBYTE >= _log_claim_bytes(spec) / 5
+
+
+def _log_claim_bytes(spec: Obj) -> float:
+    """A person may give the log a claim of its own, whose size may stand only in its template."""
+    storage = spec.get("walStorage") or spec["storage"]
+    size = storage.get("size") or storage["pvcTemplate"]["resources"]["requests"]["storage"]
+    return parse_quantity(size)
 
 
 def _switched(cluster: Obj, *, is_on: bool) -> list[Obj]:

@@ -136,6 +136,17 @@ def test_log_that_takes_a_fifth_of_the_claim_is_dropped_with_no_restart(theirs):
     assert patched(world, 64, spec={}) == ([], theirs)
 
 
+@pytest.mark.parametrize(
+    ("log_claim", "most"),
+    [({"size": "1Gi"}, 12), ({"pvcTemplate": {"resources": {"requests": {"storage": "2Gi"}}}}, 25)],
+)
+def test_a_claim_of_the_logs_own_sets_the_bound(log_claim, most):
+    world = archived()
+    world["cluster"]["spec"]["walStorage"] = log_claim
+    patches = [planned(WITH_STORE, **world, unsent_segments=n).data[1] for n in (most, most + 1)]
+    assert ["plugins" in patch.wanted["spec"] for patch in patches] == [False, True]
+
+
 def test_a_gap_is_one_failure_until_the_base_backup_that_it_calls_for():
     world = archived()
     cluster, place = world["cluster"], barman.place_of(world["cluster"])
