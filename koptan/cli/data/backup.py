@@ -105,9 +105,15 @@ async def now(cluster: Cluster, name: str | None, in_cluster: bool) -> None:
 async def _copy_in_the_cluster(client: Client, namespace: str, wanted: list[str]) -> None:
     if volumes := [task for task in wanted if task.startswith(tasks.VOLUME)]:
         await stores.copy_now(client, await stores.for_volumes(client, namespace), volumes, say)
+    failures = []
     for task in (task for task in wanted if task not in volumes):
         database = await databases.read(client, Key(namespace, task.removeprefix(tasks.DATABASE)))
-        say(f"Copied {task}: {(await backups.take_now(client, database)).file}")
+        try:
+            say(f"Copied {task}: {(await backups.take_now(client, database)).file}")
+        except Problem as problem:
+            failures.append(problem)  # the other Databases still get their copy
+    if failures:
+        raise Problem(failures[0].reason, "\n".join(problem.message for problem in failures))
 
 
 @backup.command("list")

@@ -153,7 +153,11 @@ async def _save_what_is_replaced(
         confirm_loss(f"Replace {', '.join(replaced)} with the copies?", "replace them")
     store = await stores.read(client, *store.key)
     wanted = replaced if store.spec.in_cluster else [tasks.OBJECTS, *replaced]
-    await stores.copy_now(client, store, wanted, say, are_replaced=True)
+    try:
+        await stores.copy_now(client, store, wanted, say, are_replaced=True)
+    except Problem as problem:
+        cause = "nothing was restored, as what it replaces could not be saved first"
+        raise Problem(problem.reason, f"{cause}: {problem.message}") from None
     undo = f"koptan backup restore {key.name} -n {key.namespace} --replace --at {timestamp()}"
     undo += " --in-cluster" * store.spec.in_cluster
     say(f"To undo what follows: {' '.join(undo.split())}")

@@ -38,6 +38,9 @@ async def take_now(client: Client, database: Database, why: backups.Occasion = "
         if ended := jobs.end_of(job, pods):
             if not ended.has_succeeded:
                 raise Problem("BackupFailed", backups.failure_of(database.key.name, ended))
+            if omission := backups.omission_of(database.key.name, ended):
+                kept = backups.dump_of(ended).file
+                raise Problem("BackupFailed", f"{omission}. The rest is saved in {kept}")
             return backups.dump_of(ended)
 
 
