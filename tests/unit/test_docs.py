@@ -21,6 +21,7 @@ from koptan.api.project import ProjectSpec
 from koptan.api.selfservice import SelfServiceSpec
 from koptan.api.service import ServiceSpec
 from koptan.cli import main
+from koptan.client.state import advice
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -160,6 +161,12 @@ def test_every_example_fits_its_model(page):
 @each_page
 def test_every_koptan_command_and_option_exists(page):
     assert list(unknown_commands(read(page))) == []
+
+
+def test_every_cure_names_a_command_and_options_that_exist():
+    cures = [*advice._BY_FIELD.values(), *(a for each in advice._BY_REASON.values() for a in each)]
+    text = " ".join(f"`koptan {cure.command}`" for cure in cures if cure.command)
+    assert list(unknown_commands(text)) == []
 
 
 @pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md"])
