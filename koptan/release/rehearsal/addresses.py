@@ -13,10 +13,12 @@ _LEADS = (
     r"\b(?:host(?:name|addr)?s?|servers?|data source|addr(?:ess)?|endpoint)"
     r"""(?: *= *|["'] *: *)["']?(?!\w+://)(?:tcp:)?""",
     r"\btcp\(",
-    r":thin:[^@\s]*@/{0,2}",
+    r":thin:[^@\s]{0,256}@/{0,2}",
 )
 _WITHIN = re.compile(rf"({'|'.join(_LEADS)})({_PEERS})", re.IGNORECASE)
 _WHOLE = re.compile(rf"((?:[^@/\s]*@)?)({_PEERS})((?:[,/?].*)?)", re.IGNORECASE)
+# Only hosts, with any separator, as JSON, or with the newline that ends a ConfigMap's value.
+_LIST = re.compile(rf"""\s*+\[?(?:[\s,;"']*+(?>{_PEER.pattern}))++[\s,;"'\]]*+""", re.IGNORECASE)
 _NAMES_HOSTS = re.compile(r"(HOST(NAME)?|ADDR|SERVER|ENDPOINT|BROKER|NODE|SEED)S?$|ADDRESS(ES)?$")
 _IPV4 = r"[0-9]{1,3}(\.[0-9]{1,3}){3}"
 # Under any name: a host with a port, a core Service, or an IP address that begins no range.
@@ -45,4 +47,7 @@ def with_hosts(name: str, value: str, host_for: Callable[[str], str]) -> str:
         _PLAINLY_A_PEER.match(value, whole.start(2)) or (names_hosts(name) and not whole[1])
     ):
         return whole[1] + _PEER.sub(one, whole[2]) + whole[3]
+    are_peers = all(_PLAINLY_A_PEER.match(peer[0]) for peer in _PEER.finditer(value))
+    if (are_peers or names_hosts(name)) and _LIST.fullmatch(value):
+        return _PEER.sub(one, value)
     return value
