@@ -60,7 +60,7 @@ def locked_by_others(app: Path) -> set[Release]:
         found = [
             _IN_LATER_YARN.fullmatch(one.get("resolution", ""))
             for one in _yaml(yarn).values()
-            if _suits_the_node(dict(re.findall(r"(os|cpu)=(\w+)", one.get("conditions", ""))))
+            if _suits_the_node(_limits(one.get("conditions", "")))
         ]
     else:
         found = list(_IN_YARN_1.finditer(text))
@@ -82,8 +82,23 @@ def _resolved(root: Path, project: Path, named: list[str]) -> set[Release]:
     }
 
 
+def _limits(conditions: str) -> dict[str, list[str]]:
+    """Yarn's conditions, as package.json states them."""
+    return {
+        key: [sign + name for sign, name in re.findall(rf"(!?){key}=(\w+)", conditions)]
+        for key in ("os", "cpu")
+    }
+
+
 def _suits_the_node(package: dict[str, Any]) -> bool:
-    return "linux" in package.get("os", ["linux"]) and "x64" in package.get("cpu", ["x64"])
+    return _allows(package.get("os") or [], "linux") and _allows(package.get("cpu") or [], "x64")
+
+
+def _allows(stated: str | list[str], own: str) -> bool:
+    """A name after `!` is one that the package is not for."""
+    names = {stated} if isinstance(stated, str) else set(stated)
+    wanted = {name for name in names if not name.startswith("!")}
+    return f"!{own}" not in names and (not wanted or bool(wanted & {own, "any"}))
 
 
 def _yaml(file: Path) -> dict[str, Any]:

@@ -62,6 +62,26 @@ def test_what_a_lock_needs_from_the_registry(tmp_path, name, text, as_saved):
     assert npm.locked_by_others(tmp_path) == {("@a/b-2", "1.2.3-rc.1")}
 
 
+@pytest.mark.parametrize(
+    ("systems", "conditions", "is_needed"),
+    [
+        ("['!win32']", "!os=win32", True),
+        ("[linux, darwin]", "(os=linux | os=darwin)", True),
+        ("[any]", "cpu=x64", True),
+        ("['!linux']", "!os=linux", False),
+        ("darwin", "os=darwin & cpu=x64", False),
+    ],
+)
+def test_a_package_may_name_the_systems_that_it_is_not_for(
+    tmp_path, systems, conditions, is_needed
+):
+    yarn = f"__metadata: {{}}\na: {{resolution: 'a@npm:1.0.0', conditions: '{conditions}'}}"
+    pnpm = f"packages:\n  a@1.0.0: {{os: {systems}}}"
+    for name, text in (("yarn.lock", yarn), ("pnpm-lock.yaml", pnpm)):
+        (tmp_path / name).write_text(text)
+        assert bool(npm.locked_by_others(tmp_path)) == is_needed
+
+
 def test_a_broken_lock_is_named(tmp_path):
     (tmp_path / "pnpm-lock.yaml").write_text("<<<<<<< HEAD\npackages: [\n")
     with pytest.raises(Problem, match=r"pnpm-lock\.yaml is not a valid lock"):
