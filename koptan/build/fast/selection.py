@@ -16,6 +16,8 @@ from koptan.tree import Entry
 _GIT = ".git"
 _FOLDERS = (Entry.FOLDER, Entry.SUBMODULE)  # a submodule that isn't checked out is an empty folder
 _DEEPEST = 100
+# The new image takes over what was found in these: its user's number, and whether it has a shell.
+_DESCRIBED = ("etc/passwd/", "bin/sh/", "usr/bin/sh/")
 # git refuses to check the first kind out, and in a layer the second means a deletion.
 _ODD_NAME = re.compile(r"(\.{0,2}|\.git[. ]*|git~1)$|\.wh\.|.*[\n\ud800-\udfff]", re.IGNORECASE)
 # With these, a checkout differs from what is committed. Only a line's first `#` makes a comment.
@@ -72,6 +74,8 @@ def select(
             written = posixpath.join(targets[place], _name_below(path, source))
             if any(f"{later}/".startswith(f"{written}/") for later in targets[place + 1 :]):
                 raise NeedsFullBuild(f"{path!r} changed, and a later step copies to the same place")
+            if f"{written}/".startswith(_DESCRIBED):
+                raise NeedsFullBuild(f"{path!r} changed, which gives the image its users or shell")
         if changed:
             selections[place] = _selection(copy, commit)
         elif any(_passes_link(source, commit) for source in copy.sources):

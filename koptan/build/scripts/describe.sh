@@ -1,5 +1,6 @@
 #!/bin/bash
 # Functions of build.sh: what the image says of itself, as the lines that result.py reads.
+# shellcheck disable=SC2154  # buildah.sh sets $work
 
 # Copies out whichever of the two files the image has. buildah keeps links inside the image.
 extract_files() {
@@ -61,6 +62,12 @@ ports {{range $port, $_ := .OCIv1.Config.ExposedPorts}}{{printf "%.12q " $port}}
     extract_files "$folder" && describe_files "$folder/files" "${facts%%$'\n'*}"
 }
 
+# Whether a commit may bring /bin/sh, or take it away.
+copies_the_system() {
+    local place='"?/(usr/?)?(bin/?)?\.?"?[] ]*$'
+    joined_lines "$1" | grep -Ei "^\s*(FROM\s.*\<scratch\>|(COPY|ADD)\s.*[ ,]$place)" >/dev/null
+}
+
 # Looking takes longer than the push. So the file $2 keeps the facts for the next build with this
 # recipe and these bases, unless the user has a name, whose number any step may change.
 describe_image() {
@@ -74,7 +81,7 @@ describe_image() {
         return
     fi
     look_into_image "$folder" | tee "$folder/facts" || return
-    if grep -Eqx 'user [0-9:]*' "$folder/facts"; then
+    if grep -Eqx 'user [0-9:]*' "$folder/facts" && ! copies_the_system "$work/Dockerfile"; then
         printf '%s\n' "$(<"$folder/facts")" "$inputs" >"$memory"
     fi
 }

@@ -309,6 +309,15 @@ class TestCache:
         assert facts("5", 1) == facts("5", 2) != facts("6", 3)
         assert [facts("app", number).user for number in (7, 8)] == ["7", "8"]
 
+    def test_a_shell_that_a_commit_copies_in_is_noticed(self, pipeline, commit):
+        def has_shell(files):
+            dockerfile = "FROM scratch\nCOPY root /\n"
+            pod = pipeline.pod(dockerfile, build={"cacheVolume": {}}, **commit(files))
+            return pipeline.run(pod).facts.has_shell
+
+        assert not has_shell({"root/app": ""})
+        assert has_shell({"root/bin/sh": ""})
+
     def test_a_volume_is_pruned_to_fit(self, node, installed):
         options = {"cache": False, "cacheVolume": {"size": "20Mi"}}
         dockerfile = self.DOCKERFILE + "RUN head -c 5000000 /dev/urandom > /big && chown 7 /big\n"

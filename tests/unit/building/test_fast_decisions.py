@@ -89,6 +89,9 @@ def test_the_layers_that_a_commit_changes(steps, changes, layers):
         ("COPY *.js ./", ["D a.js"], {}, "takes nothing"),
         ("COPY link /l", ["M main.py"], {"links": ["link"]}, "names a link"),
         ("COPY . .\nCOPY docs src/x/", ["A src/x"], {}, "the same place"),
+        ("COPY src /etc", ["M src/passwd"], {"files": ["src/passwd"]}, "users or shell"),
+        ("COPY main.py /etc/passwd", ["M main.py"], {}, "users or shell"),
+        ("COPY . /", ["A bin/sh"], {"files": ["bin/sh"]}, "users or shell"),
     ],
 )
 def test_a_doubt_leaves_the_commit_to_buildah(steps, changes, more, cause):
