@@ -1,3 +1,3 @@
 """Koptan: a Kubernetes operator that turns a git push into a running app."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

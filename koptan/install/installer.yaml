@@ -10,7 +10,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: operator
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 automountServiceAccountToken: true
 ---
 # Source: koptan/templates/metrics.yaml
@@ -23,7 +23,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: metrics
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]
@@ -38,7 +38,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: operator
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [koptan.felukka.org]
     resources: [services, cis, cds, databases, projects]
@@ -129,7 +129,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: users
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [koptan.felukka.org]
@@ -149,7 +149,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: users
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [koptan.felukka.org]
@@ -166,7 +166,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: operator
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "koptan-operator-work"}
 subjects:
   - kind: ServiceAccount
@@ -184,7 +184,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: operator
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -205,7 +205,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: operator
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "koptan-operator-election"}
 subjects:
   - kind: ServiceAccount
@@ -223,7 +223,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: operator
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 1
   strategy:
@@ -241,7 +241,7 @@ spec:
         app.kubernetes.io/instance: koptan
         app.kubernetes.io/name: koptan
         app.kubernetes.io/part-of: koptan
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: "koptan"
       enableServiceLinks: false
@@ -253,7 +253,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: operator
-          image: "image.invalid/koptan:0.2.0"
+          image: "image.invalid/koptan:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
@@ -311,7 +311,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: bootstrap
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
     helm.sh/hook: pre-install,pre-upgrade
     helm.sh/hook-weight: "-1"
@@ -328,7 +328,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: bootstrap
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
     helm.sh/hook: pre-install,pre-upgrade
     helm.sh/hook-weight: "-1"
@@ -353,7 +353,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: bootstrap
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
     helm.sh/hook: pre-install,pre-upgrade
     helm.sh/hook-weight: "-1"
@@ -375,7 +375,7 @@ metadata:
     app.kubernetes.io/instance: "koptan"
     app.kubernetes.io/component: bootstrap
     app.kubernetes.io/part-of: koptan
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   annotations:
     helm.sh/hook: pre-install,pre-upgrade
     helm.sh/hook-weight: "0"
@@ -391,7 +391,7 @@ spec:
         app.kubernetes.io/instance: "koptan"
         app.kubernetes.io/component: bootstrap
         app.kubernetes.io/part-of: koptan
-        app.kubernetes.io/version: "0.2.0"
+        app.kubernetes.io/version: "0.3.0"
         sidecar.istio.io/inject: "false"
       annotations:
         linkerd.io/inject: disabled
@@ -407,7 +407,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: bootstrap
-          image: "image.invalid/koptan:0.2.0"
+          image: "image.invalid/koptan:0.3.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:

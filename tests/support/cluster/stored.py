@@ -12,14 +12,14 @@ from pathlib import Path
 import httpx
 
 from koptan import __version__
-from koptan.kube import kinds
+from koptan.kube import kinds, names
 from koptan.kube.kinds import key_of
 from koptan.sandbox.controlplane import ControlPlane
 from koptan.sandbox.gitserver import GitServer
 from tests.support.cluster.chart import install_rbac
 from tests.support.cluster.operator import OperatorProcess
 from tests.support.cluster.tenant import Tenant
-from tests.support.played import builds, databases, processes, selfservices
+from tests.support.played import builds, databases, processes, products, selfservices
 from tests.support.servers.inbox import Inbox
 from tests.support.wait import eventually
 
@@ -29,6 +29,7 @@ KINDS += (kinds.DEPLOYMENT, kinds.CORE_SERVICE, kinds.INGRESS, kinds.AUTOSCALER)
 KINDS += (kinds.REVISION, kinds.JOB, kinds.CRONJOB, kinds.STATEFULSET)
 # Stored objects hold the repositories' URLs and commits, so those are the same in every run.
 _ADDRESS = ("127.75.0.1", 8480)
+_TASK = f"{names.PREFIX}task"
 ENV = {"KOPTAN_AGENT_IMAGE": "", "KOPTAN_AGENT_KEY": selfservices.AGENT_KEY}
 _FILES = {
     "own": {"Dockerfile": "FROM scratch\nCOPY . .\n"},
@@ -37,6 +38,10 @@ _FILES = {
         "web/app.py": "import flask\napp = flask.Flask('a')",
     },
     "whole": {"Dockerfile": "FROM scratch\n", "Procfile": "worker: work\nrelease: migrate\n"},
+    "product": {
+        "Dockerfile": "FROM scratch\n",
+        "koptan.yaml": "services:\n  web:\n    env: {MODE: fast}\n",
+    },
     "broken": {"Dockerfile": "FROM scratch\nCOPY missing .\n"},
 }
 
@@ -77,10 +82,13 @@ def _fill(tenant, git, inbox):
     def service(name, **spec):
         tenant.service(name, f"{git.url}/{name}.git", **spec)
 
+    # First, as playing a Project ends every build and Job in the namespace.
+    tenant.create(kinds.PROJECT, "product", {"source": {"repo": f"{git.url}/product.git"}})
+    products.settle(tenant, git.create("product").git("rev-parse", "HEAD"), "product")
     tenant.secret("hook", {"url": f"{inbox.url}/hook"})
     channel = {"name": "hook", "type": "webhook", "urlSecretRef": {"name": "hook", "key": "url"}}
     tenant.create(kinds.ALERT, "team", {"selector": {}, "channels": [channel]})
-    tenant.wait(kinds.ALERT, "team", "NoService")
+    tenant.wait(kinds.ALERT, "team", "Watching")
     # An agent needs TLS, and a new CA would change its Pod; so this repository is out of reach.
     tenant.secret("git", {"token": "stored-token"})
     repo = {"existing": {"url": f"https://{git.host}/shop.git", "secretRef": {"name": "git"}}}
@@ -102,7 +110,9 @@ def _fill(tenant, git, inbox):
         tenant.ship(name)
     tenant.finish_build("broken", outcome=builds.failed)
     _fill_whole_app(tenant, git)
-    journals = [obj["status"].get("events", []) for obj in tenant.list(kinds.SERVICE)]
+    _fill_store(tenant)
+    later = (obj for obj in tenant.list(kinds.SERVICE) if not obj["spec"].get("project"))
+    journals = [obj["status"].get("events", []) for obj in later]
     eventually(lambda: len(inbox.events("/hook")) == sum(map(len, journals)))
     eventually(lambda: not tenant.status(kinds.ALERT, "team").get("outbox"))
 
@@ -133,6 +143,19 @@ def _fill_whole_app(tenant, git):
     tenant.edit("whole", env=[{"name": "MODE", "value": "broken"}])
     processes.end_job(tenant, processes.release_job(tenant, 2), 1, "no such table")
     tenant.wait(kinds.SERVICE, "whole", "CDFailed")
+
+
+def _fill_store(tenant):
+    """With one copy that is made, and one under way."""
+
+    def jobs():
+        return [job for job in tenant.list(kinds.JOB) if _TASK in names.annotations_of(job)]
+
+    tenant.create(kinds.SERVICE_ACCOUNT, "koptan-backups", None)
+    tenant.create(kinds.BACKUP_STORE, "default", {})
+    (first,) = eventually(jobs)
+    databases.end_job(tenant, tenant.get(kinds.JOB, key_of(first).name), "done", True)
+    eventually(lambda: [key_of(job) != key_of(first) for job in jobs()] == [True])
 
 
 def _record(folder):

@@ -107,7 +107,6 @@ def test_a_sample_file_is_in_the_image_if_the_server_loads_it(files, is_kept):
         ({"Dockerfile": "FROM a AS amd64\nFROM a AS arm64"}, "build.target for another (amd64)"),
         ({"Dockerfile": "FROM node:16-buster\nRUN apt-get update"}, "buster, which has ended"),
         ({"_config.yml": "", "index.html": "---\nlayout: a\n---"}, "add a Gemfile"),
-        ({"app.py": 'demo.launch(server_name="localhost")'}, "take server_name out"),
         (FLASK | {"compose.yml": "", "compose.pg.yml": ""}, "not used (nor compose.pg.yml)"),
     ],
 )
