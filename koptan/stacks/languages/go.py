@@ -157,7 +157,7 @@ def _main_package(app: AppFolder, given: Command | None) -> Folder:
     if len(named) == 1:
         return named[0]
     servers = [folder for folder in mains if folder.name in SERVER_NAMES]
-    if len(servers) == 1 and mains[0] != here:
+    if len(servers) == 1 and len(mains) > 1 and mains[0] != here:
         others = listed(folder for folder in mains if folder != servers[0])
         note = f"{servers[0]} is built, and not {others}; for another, set build.contextDir to it"
         app.notes.append(Note(note, "build.contextDir"))

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from koptan.stacks.model import Note
 from koptan.stacks.needs.model import SQL, AddressFormat, Engine, Found, NeededDatabase, Needs
 from koptan.stacks.needs.project import JAVA_SETTINGS, AppSource
+from koptan.stacks.needs.samples import VARIABLE
 from koptan.stacks.needs.stores import SQLITE
 
 
@@ -385,7 +387,19 @@ def _connection(project: AppSource, engine: Engine, source: str, stated: str) ->
     parts = _parts_read(project, engine)
     if convention:
         return NeededDatabase(engine, source, convention.variable, parts=parts or convention.parts)
-    return NeededDatabase(engine, source, default, parts=parts)
+    return NeededDatabase(engine, source, default, parts=parts or _only_shown(project, engine))
+
+
+def _only_shown(project: AppSource, engine: Engine) -> dict[str, str]:
+    """An app may compute its variable's name, which then only a sample or a Compose file tells."""
+    names = (
+        sample.name
+        for sample in project.samples
+        if sample.value.startswith(SCHEMES[engine]) and "://" in sample.value
+        if VARIABLE.fullmatch(sample.name) and "TEST" not in sample.name
+        if sample.name != URL_VARIABLES[engine][0]
+    )
+    return dict.fromkeys(islice(names, 1), "uri")
 
 
 def _parts_read(project: AppSource, engine: Engine) -> dict[str, str]:

@@ -54,6 +54,8 @@ def read_heroku_yml(needs: Needs, project: AppSource) -> None:
         )
         needs.warnings.append(Note(warning, "build.contextDir"))
     lines = manifest.table("run") | {"release": manifest.get("release")}
+    if manifest.get("build", "languages"):
+        lines.pop("web", None)  # it starts a buildpack's image, which has another PATH
     for name, stated in lines.items():
         if command := _command(stated):
             add_line(needs, process_name(name), Line(command, manifest.path))

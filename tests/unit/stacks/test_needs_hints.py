@@ -240,3 +240,29 @@ def dotnet(*packages):
 )
 def test_what_would_be_ready_and_not_work_is_warned_of(files, said):
     assert [said in warning for warning in needs_of(files).warnings] == [True] * bool(said)
+
+
+@pytest.mark.parametrize(
+    ("environment", "parts"),
+    [
+        ("[APP_DSN=postgres://db/a]", {"APP_DSN": "uri"}),
+        ("[TEST_DSN=postgres://db/a, APP_CACHE=redis://a, APP_USER=postgres]", {}),
+        ("[DATABASE_URL=postgres://db/a]", {}),
+    ],
+)
+def test_a_variable_that_only_compose_names_gets_the_address_too(environment, parts):
+    files = OWN | {"go.mod": "module a\nrequire github.com/lib/pq v1.2.0"}
+    files["compose.yml"] = COMPOSE.format(f"environment: {environment}")
+    database = needs_of(files).databases["postgres"]
+    assert (database.variable, database.parts) == ("DATABASE_URL", parts)
+
+
+@pytest.mark.parametrize(("build", "is_used"), [("docker: {}", True), ("languages: [go]", False)])
+def test_a_web_line_for_a_buildpack_does_not_start_a_dockerfile(build, is_used):
+    files = OWN | {"heroku.yml": f"build: {{{build}}}\nrun: {{web: shop}}"}
+    assert bool(needs_of(files).web) == is_used
+
+
+def test_a_sole_go_command_needs_no_note():
+    tree = MemoryTree({"go.mod": "module a", "cmd/server/main.go": "package main"})
+    assert not plan(tree, Options()).notes

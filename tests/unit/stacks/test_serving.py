@@ -52,6 +52,7 @@ def test_a_command_that_listens_on_loopback_gets_a_warning():
     [
         (PYTHON | {"main.py": "app.run(debug=True)"}, True),
         (PYTHON | {"main.py": "uvicorn.run(make(), host='localhost')"}, True),
+        (PYTHON | {"main.py": 'demo.launch(server_name="localhost")'}, True),
         (PYTHON | {"main.py": "app.run(port=int(a), host=b)"}, False),
         (PYTHON | {"main.py": "app = Dash()\napp.run()"}, False),
         (node("node index.js", "fastify", **{"index.js": "a.listen({ port }, b)"}), True),
