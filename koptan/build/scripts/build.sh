@@ -14,8 +14,6 @@ edits=() # of the Dockerfile, for sed
 configure() {
     # Docker's format keeps SHELL and HEALTHCHECK. By default buildah raises the limits, and can't.
     flags+=(--format=docker --tag=localhost/app --file="$work/Dockerfile.edited")
-    # Deleting the steps' containers takes seconds after an install, so that is done beside the push.
-    flags+=(--rm=false)
     if [[ -d $PULLED ]]; then flags+=(--pull=missing); else flags+=(--pull=newer); fi
     flags+=(--ulimit="nofile=$(limit -n)" --ulimit="nproc=$(limit -u)")
     cp /koptan/dockerfile/Dockerfile "$work/Dockerfile"
@@ -126,7 +124,8 @@ build_on_volume() {
         # The last build was killed, and left its containers and downloads.
         tool rm --all >/dev/null && rm -rf "$home"/tmp/{buildah[0-9],container_images_}*
     fi
-    touch "$home/busy" && build --layers && push || code=$?
+    # Deleting the steps' containers takes seconds after an install, so that is done beside the push.
+    touch "$home/busy" && build --layers --rm=false && push || code=$?
     if wait $measuring && ((code == 0)); then prune_volume "$work/log"; fi
     ((code != 0)) || rm -f "$home/busy"
     return $code
