@@ -48,7 +48,12 @@ class Running:
 
     def apart(self, work: Path, images: Path, logs: Path) -> str:
         """Moves its thread to the new network. The servers' images are unpacked in `images`."""
-        self.work, self.images, self.logs = work, images, logs
+        self.work, self.logs = work, logs
+        # First, as their programs may have to be downloaded.
+        self.servers = {
+            use.name: DatabaseServer(self.engines[use.name], work / use.name, images)
+            for use in self.spec.databases
+        }
         if ctypes.CDLL(None, use_errno=True).unshare(NEW_NETWORK):
             raise OSError(ctypes.get_errno(), "cannot make a network namespace; run this as root")
         _ip("link set lo up")
@@ -73,7 +78,7 @@ class Running:
         self.env["PORT"] = str(self.spec.port)
         self.env |= {name: random_value(name) for name in self.spec.generated_secrets}
         for number, use in enumerate(self.spec.databases):
-            parts = self._database(stack, self.engines[use.name], number)
+            parts = self._database(stack, self.servers[use.name], number)
             form = ADDRESS_FORMS.get((self.engines[use.name], use.format), "{uri}")
             self.env[use.variable or "DATABASE_URL"] = form.format(**parts)
             self.env |= {name: parts[part] for name, part in use.variables.items()}
@@ -85,9 +90,8 @@ class Running:
             )
         self.env |= self.probe.env
 
-    def _database(self, stack: ExitStack, name: str, number: int) -> dict[str, str]:
+    def _database(self, stack: ExitStack, server: DatabaseServer, number: int) -> dict[str, str]:
         """Koptan's own server, in a namespace that a cable joins to the app's."""
-        server = DatabaseServer(name, self.work / name, self.images)
         server.start(password := secrets.token_hex(12))
         stack.callback(server.kill)
         pid, host = server._process.pid, f"10.77.{number}.2"
