@@ -18,7 +18,8 @@ def _lasting(objects):
     """Whole objects; of those whose status a release may extend, what users see and keep."""
     kept = []
     for obj in objects:
-        if obj["kind"] == "ControllerRevision":
+        # The next round of copies is due by the clock.
+        if obj["kind"] == "ControllerRevision" or stored.is_a_copy(obj):
             continue
         if obj["apiVersion"] == kinds.CD.api_version and obj["kind"] in ("Service", "CI", "CD"):
             status = obj["status"]
@@ -29,6 +30,9 @@ def _lasting(objects):
             obj = [obj["spec"], history, shown, ready["reason"], ready["lastTransitionTime"]]
         elif obj["kind"] == "Database":
             obj = [obj["spec"], *(obj["status"].get(name) for name in ("conditions", "events"))]
+        elif obj["kind"] == "BackupStore":
+            made = {task["name"]: task.get("succeededAt") for task in obj["status"]["tasks"]}
+            obj = [obj["spec"], made]
         elif obj["kind"] == "CronJob" and names.DATABASE_LABEL in names.labels_of(obj):
             obj = [obj["metadata"]["uid"], obj["spec"]["schedule"]]  # its next Job is today's
         elif obj["kind"] == "StatefulSet":

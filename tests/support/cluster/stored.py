@@ -30,6 +30,7 @@ KINDS += (kinds.REVISION, kinds.JOB, kinds.CRONJOB, kinds.STATEFULSET)
 # Stored objects hold the repositories' URLs and commits, so those are the same in every run.
 _ADDRESS = ("127.75.0.1", 8480)
 _TASK = f"{names.PREFIX}task"
+FIRST_ROUND = {"objects", "log/rows", "database/rows", "drill/rows", "check", "tidy"}
 ENV = {"KOPTAN_AGENT_IMAGE": "", "KOPTAN_AGENT_KEY": selfservices.AGENT_KEY}
 _FILES = {
     "own": {"Dockerfile": "FROM scratch\nCOPY . .\n"},
@@ -121,6 +122,7 @@ def _fill_whole_app(tenant, git):
     """With a release that serves and one that failed, and promoted to a second Service."""
     databases.create_database(tenant, "rows", backup={})
     databases.start_server(tenant, "rows")
+    databases.start_archive(tenant, "rows")
     tenant.service(
         "whole",
         f"{git.url}/whole.git",
@@ -145,17 +147,24 @@ def _fill_whole_app(tenant, git):
     tenant.wait(kinds.SERVICE, "whole", "CDFailed")
 
 
-def _fill_store(tenant):
-    """With one copy that is made, and one under way."""
+def is_a_copy(job):
+    return _TASK in names.annotations_of(job)
 
-    def jobs():
-        return [job for job in tenant.list(kinds.JOB) if _TASK in names.annotations_of(job)]
+
+def _fill_store(tenant):
+    """After its first round of copies."""
+
+    def is_done():
+        for job in tenant.list(kinds.JOB):
+            if is_a_copy(job) and not job["status"]:
+                databases.end_job(tenant, tenant.get(kinds.JOB, key_of(job).name), "done")
+        tasks = tenant.status(kinds.BACKUP_STORE, "default").get("tasks", [])
+        return FIRST_ROUND <= {task["name"] for task in tasks if "succeededAt" in task}
 
     tenant.create(kinds.SERVICE_ACCOUNT, "koptan-backups", None)
     tenant.create(kinds.BACKUP_STORE, "default", {})
-    (first,) = eventually(jobs)
-    databases.end_job(tenant, tenant.get(kinds.JOB, key_of(first).name), "done", True)
-    eventually(lambda: [key_of(job) != key_of(first) for job in jobs()] == [True])
+    databases.start_archive(tenant, "rows", part="shipper", container="ship")
+    eventually(is_done)
 
 
 def _record(folder):
