@@ -18,6 +18,17 @@ APK = """#!/bin/sh
 apt-get update -qq
 for name; do case $name in add | -* | .*) ;; *) apt-get install -qq -y "$name" || true ;; esac; done
 """
+ADDUSER = """#!/bin/sh
+while [ $# -gt 0 ]; do
+    case $1 in
+        -u) more="$more -u $2"; shift ;; -G) more="$more -g $2"; shift ;; -h | -s | -g) shift ;;
+        -*) ;; *) name=${name:-$1} ;;
+    esac
+    shift
+done
+exec useradd -m $more "$name"
+"""
+ADDGROUP = '#!/bin/sh\nfor word; do name=$word; done\nexec groupadd "$name"\n'
 
 
 def _version(tag, default):
@@ -31,9 +42,11 @@ def _compilers():
 
 def _python(tag):
     version = _version(tag, "3.12")
-    return whole_debian.python(
+    image = whole_debian.python(
         f"{version if '.' in version else '3.12'}{'-slim' * ('slim' in tag)}"
     )
+    # A step that installs ca-certificates writes the bundle anew, and adds this folder's.
+    return image.extend(Files({"usr/local/share/ca-certificates/machine.crt": Path(ROOTS)}))
 
 
 def _node(tag):
@@ -41,6 +54,7 @@ def _node(tag):
     as_in_the_official_image = {
         "etc/passwd": "root:x:0:0::/root:/bin/sh\n_apt:x:42:65534::/:/bin/false\n"
         "node:x:1000:1000::/home/node:/bin/sh\n",
+        "etc/group": "root:x:0:\nnogroup:x:65534:\nnode:x:1000:\n",
         "home/node": Directory(0o777),
         "usr/bin/yarn": '#!/bin/sh\nexec npx --yes --package=yarn@1 yarn "$@"\n',
     }
@@ -64,13 +78,14 @@ def _go(tag):
 def _rust(_):
     image = with_conda(_compilers(), "rust", at="/opt/rust", exclude=("share/doc",))
     return image.extend(
+        Files({"usr/local/cargo": Directory(0o777)}),
         env={
             "PATH": "/usr/bin:/usr/sbin:/opt/rust/bin",
             "CARGO_HOME": "/usr/local/cargo",
             "CARGO_HTTP_CAINFO": ROOTS,
             # conda-forge's build would ask for its own compiler.
             "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER": "gcc",
-        }
+        },
     )
 
 
@@ -92,9 +107,8 @@ def _uv(tag):
 
 
 def _as_alpine(image):
-    busybox = tools.debian("busybox-static") / "usr/bin/busybox"
-    applets = {f"usr/sbin/{name}": Link("../bin/busybox") for name in ("adduser", "addgroup")}
-    return image.extend(Files({"usr/bin/busybox": busybox, "usr/sbin/apk": APK, **applets}))
+    scripts = {"apk": APK, "adduser": ADDUSER, "addgroup": ADDGROUP}
+    return image.extend(Files({f"usr/sbin/{name}": text for name, text in scripts.items()}))
 
 
 RECIPES = {
