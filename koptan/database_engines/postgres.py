@@ -47,6 +47,7 @@ ENGINE = Engine(
         "dotnet": (
             "Host={host};Port={port};Database={database};Username={username};Password={password}"
         ),
+        "postgres": f"postgres://{_ADDRESS}",
         # SQLAlchemy takes its driver from the address.
         **{driver: f"postgresql+{driver}://{_ADDRESS}" for driver in _DRIVERS},
     },

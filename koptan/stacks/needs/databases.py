@@ -310,6 +310,8 @@ def add(needs: Needs, project: AppSource, engine: Engine, source: str, variable:
         database = replace(database, parts={**database.parts, second.value: "uri"})
     if engine == "postgres" and (driver := _sqlalchemy_driver(project, database.variable)):
         database = replace(database, format=driver)
+    elif engine == "postgres" and database.format == "url" and _wants_short_scheme(project):
+        database = replace(database, format="postgres")
     elif engine == "mysql":
         forms = [form for package, form in MYSQL_FORMATS.items() if project.package(package)]
         if project.package(*SQLALCHEMY) and project.package("python:pymysql"):
@@ -352,6 +354,12 @@ def _sqlalchemy_driver(project: AppSource, variable: str) -> AddressFormat | Non
     if project.package("python:psycopg2", "python:psycopg2-binary", "python:django"):
         return None
     return next((driver for driver in listed if driver != "asyncpg"), None)
+
+
+def _wants_short_scheme(project: AppSource) -> bool:
+    """Whether the app knows PostgreSQL only by the scheme that Heroku gives."""
+    checks = project.search(r"""\.starts[wW]ith\(\s*["']postgres:""")
+    return bool(checks and not project.search(r"""["']postgresql[:+"']"""))
 
 
 def _chosen_in_settings(project: AppSource, engine: Engine) -> str:

@@ -12,7 +12,17 @@ T = TypeVar("T")
 Engine = Literal["postgres", "mysql", "valkey"]
 SQL: tuple[Engine, ...] = ("postgres", "mysql")
 AddressFormat = Literal[
-    "url", "jdbc", "dotnet", "asyncpg", "psycopg", "pg8000", "go", "mysql2", "trilogy", "pymysql"
+    "url",
+    "jdbc",
+    "dotnet",
+    "postgres",
+    "asyncpg",
+    "psycopg",
+    "pg8000",
+    "go",
+    "mysql2",
+    "trilogy",
+    "pymysql",
 ]
 SecretFormat = Literal["text", "laravel"]
 

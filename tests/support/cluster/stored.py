@@ -159,7 +159,7 @@ def _fill_store(tenant):
             if is_a_copy(job) and not job["status"]:
                 databases.end_job(tenant, tenant.get(kinds.JOB, key_of(job).name), "done")
         tasks = tenant.status(kinds.BACKUP_STORE, "default").get("tasks", [])
-        return FIRST_ROUND <= {task["name"] for task in tasks if "succeededAt" in task}
+        return {task["name"] for task in tasks if "succeededAt" in task} >= FIRST_ROUND
 
     tenant.create(kinds.SERVICE_ACCOUNT, "koptan-backups", None)
     tenant.create(kinds.BACKUP_STORE, "default", {})

@@ -12,6 +12,7 @@ APP = {
     "Dockerfile": "FROM scratch\nEXPOSE 5000\nVOLUME /app/media\nUSER 1000\n",
     "Procfile": "web: gunicorn app:app\r\nworker: rq worker 'tâches 🚀'\r\n",
     "requirements.txt": "flask\nflask-migrate\nsqlalchemy\npsycopg2-binary\nrq\n",
+    "app.py": "",
     "migrations/env.py": "",
     "config.py": "KEY = os.environ.get('SECRET_KEY')\nos.getenv('ALLOWED_HOSTS')\n",
 }

@@ -266,3 +266,16 @@ def test_a_web_line_for_a_buildpack_does_not_start_a_dockerfile(build, is_used):
 def test_a_sole_go_command_needs_no_note():
     tree = MemoryTree({"go.mod": "module a", "cmd/server/main.go": "package main"})
     assert not plan(tree, Options()).notes
+
+
+@pytest.mark.parametrize(
+    ("code", "form"),
+    [
+        ('if os.environ["DATABASE_URL"].startswith("postgres://"): pass', "postgres"),
+        ('if url.startswith("postgres://"): url = "postgresql://" + url[11:]', "url"),
+        ("", "url"),
+    ],
+)
+def test_an_app_that_knows_only_herokus_scheme_gets_it(code, form):
+    files = OWN | {"requirements.txt": "psycopg2", "settings.py": code}
+    assert needs_of(files).databases["postgres"].format == form
