@@ -202,6 +202,7 @@ class Contest:
         return {
             "dockerfile": self.plan.dockerfile,
             "dockerignore": self.plan.dockerignore,
+            "language": self.plan.detected.language if self.plan.detected else "",
             "source": {"repo": self.repository.url},
             "revision": sha,
             "image": {"repo": self.app.name},
