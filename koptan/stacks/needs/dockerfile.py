@@ -19,6 +19,7 @@ MAX_ARGUMENTS_LENGTH = 4096
 FOR_A_LAPTOP = re.compile(
     r"flask run|runserver|--(?:debug|reload|watch)\b|nodemon|(?:run|yarn) dev\b"
 )
+ONLY_AN_INIT = re.compile(r"\S*(?:dumb-init|tini)(?: -\S+)*")
 # ASP.NET Core's images moved from port 80 to 8080 with .NET 8, and many Dockerfiles did not follow.
 NEW_ASPNET = re.compile(r"dotnet/aspnet:(?:[89]|[1-9][0-9])\.")
 ASPNET_ADDRESS = ("ASPNETCORE_URLS", "ASPNETCORE_HTTP_PORTS", "HTTP_PORTS")
@@ -55,8 +56,12 @@ def read_dockerfile(needs: Needs, name: str, image: ImageFacts) -> None:
 def choose_web_line(needs: Needs, plan: DockerfilePlan, image: ImageFacts, procfile: str) -> None:
     """A Procfile may be meant for a buildpack's image, so it wins only over a laptop's server."""
     line = plan.commands.get("web", "")
-    if line and FOR_A_LAPTOP.search(image.command):
+    starts_nothing = ONLY_AN_INIT.fullmatch(image.command.strip())
+    if line and (starts_nothing or FOR_A_LAPTOP.search(image.command)):
         needs.web = Line(line, procfile)
+    elif starts_nothing:
+        lacking = f"{plan.dockerfile_path} has no CMD for its ENTRYPOINT to start"
+        needs.warnings.append(Note(f"{lacking}; give one as --command", "command"))
     elif line and not set(WORD.findall(line)) <= set(image.command.split()):
         unused = (
             f"the web line of {procfile} is not used, as {plan.dockerfile_path} sets the command"

@@ -11,6 +11,7 @@ from koptan.stacks.versions import npm_range
 WINDOWS_PACKAGE = re.compile(r"dotnet:(.+[.-])win(?:32|-x64|-x86|-arm64)")
 LOCKED = re.compile(r'"node_modules/((?:@[\w.-]+/)?[\w.-]+)": *\{\s*"version": *"([0-9.]{5,20})"')
 PLAIN_RANGE = re.compile(r"[~^]?[0-9][0-9.x]{0,20}")
+NPM_CI = re.compile(r"^RUN +npm ci\b(?!.*\|\|)", re.MULTILINE)
 SETTINGS_FILE = r"""\.from_envvar\(\s*["'](\w{1,100})["']"""
 # A list of plain names, none of which is "*".
 FIXED_HOSTS = re.compile(
@@ -44,6 +45,8 @@ def warnings(project: AppSource, plan: DockerfilePlan, is_site: bool) -> Iterato
         yield from _not_carried_over(project, "site" if is_site else plan.detected.language)
     if plan.detected and plan.detected.package_manager == "npm":
         yield from _stale_lock(project)
+    if plan.source == "repo":
+        yield from _missing_lock(project, plan)
     if not plan.mends_settings:
         yield from _fixed_hosts(project)
     is_python = bool(plan.detected and plan.detected.language == "python")
@@ -76,6 +79,17 @@ def _stale_lock(project: AppSource) -> Iterator[str]:
                 f" {stated}), so `npm ci` will fail; run `npm install`, and commit the lock file"
             )
             return
+
+
+def _missing_lock(project: AppSource, plan: DockerfilePlan) -> Iterator[str]:
+    locks = "package-lock.json", "npm-shrinkwrap.json"
+    if not (project.folder.has("package.json") and NPM_CI.search(plan.dockerfile)):
+        return
+    if not any(folder.present(*locks) for folder in project.folder.walk(2)):
+        yield (
+            f"{plan.dockerfile_path} runs `npm ci`, which fails with no package-lock.json;"
+            " run `npm install`, and commit the lock file"
+        )
 
 
 def _fits(version: str, stated: str) -> bool:

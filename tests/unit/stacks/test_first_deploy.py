@@ -268,6 +268,8 @@ def test_a_queue_that_the_procfile_runs_gets_no_second_worker():
             "build.contextDir",
         ),
         (python("", "psycopg", "django-timescaledb"), "extension timescaledb", "databases"),
+        ({"Dockerfile": 'FROM a\nENTRYPOINT ["/sbin/tini", "--"]'}, "has no CMD", "command"),
+        ({"Dockerfile": "FROM a\nRUN npm ci", "package.json": {}}, "no package-lock.json", ""),
         (python("", "celery"), "no line runs its worker", "processes"),
         (
             {"package.json": {"dependencies": {"ms": "^2.1.0"}}, "server.js": ""}
