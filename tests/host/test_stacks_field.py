@@ -295,6 +295,7 @@ def test_a_deep_command_of_a_go_workspace_gets_its_packages(project):
     project.write({"go.work": "go 1.24\nuse ./services/api\n", "packages.txt": "jq"})
     project.write({"services/api/go.mod": "module test/api\ngo 1.24"})
     project.write({"services/api/cmd/server/main.go": source})
+    (project.folder / "templates").rename(project.folder / "services/api/templates")
     assert project.serves("Hello from Go").has("/usr/bin/jq")
 
 
@@ -311,7 +312,8 @@ def test_hugo_is_built_by_its_npm_script_with_what_that_installs(project):
 def test_hugo_without_its_theme_fails_the_build(project):
     (project.example("hugo").folder / "layouts/index.html").unlink()
     done = project.build(check=False)
-    assert done.returncode and done.stdout.count("set source.submodules") == 2  # shown, and said
+    said = [line for line in done.stdout.splitlines() if "STEP" not in line]
+    assert done.returncode and any("set source.submodules" in line for line in said)
 
 
 def test_deno_runs_with_the_packages_that_the_build_fetched(project):

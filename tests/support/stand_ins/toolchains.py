@@ -93,7 +93,7 @@ def dotnet(package):
 
 
 def ruby():
-    gems = ("bundler", "puma", "ruby-rack", "ruby-railties", "jekyll")
+    gems = ("bundler", "puma", "ruby-rack", "ruby-railties", "ruby-sprockets", "jekyll")
     image = with_debian(slim(), "ruby", "tzdata", *gems)
     home = Files({"usr/local/bundle": Directory(0o1777)})
     return image.extend(home, env={"GEM_HOME": "/usr/local/bundle", "LANG": "C.UTF-8"})
