@@ -194,7 +194,8 @@ def signed_in(page: Page) -> Handler:
                 raise StalePage
             log.info("%r asks %s %s", identity.user, request.method, request.rel_url.raw_path)
         async with access.client_for(identity) as client:
-            return await page(PageRequest(request, identity, client, form))
+            reader = client.for_display if request.method in READS else client
+            return await page(PageRequest(request, identity, reader, form))
 
     return handle
 

@@ -72,6 +72,7 @@ class Client:
         self._configuration = configuration
         self._user_agent = user_agent
         self._turns = asyncio.Semaphore(REQUESTS_AT_ONCE)
+        self._lists_from_cache = False
         self._log_in: Callable[[], Awaitable[object]] | None = None
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
@@ -122,6 +123,13 @@ class Client:
         twin = copy.copy(self)
         twin.before_write = lambda: None
         twin._turns = asyncio.Semaphore(REQUESTS_AT_ONCE)  # the Lease must not wait behind work
+        return twin
+
+    @property
+    def for_display(self) -> Self:
+        """The same connection, whose `list_all` is quicker and may be a moment old."""
+        twin = copy.copy(self)
+        twin._lists_from_cache = True
         return twin
 
     async def __aenter__(self) -> Self:
@@ -236,7 +244,15 @@ class Client:
         return {"resourceVersion": version, "resourceVersionMatch": "Exact"}
 
     async def list_all(self, kind: Kind, namespace: str = "", **options: Any) -> list[Obj]:
-        return [obj async for page, _ in self.pages(kind, namespace, **options) for obj in page]
+        pages = partial(self.pages, kind, namespace, **options)
+        if self._lists_from_cache:
+            try:
+                return [obj async for page, _ in pages(from_cache=True) for obj in page]
+            except ApiError as error:
+                # The cache's version of a quiet kind can be older than etcd keeps.
+                if error.status != 410:
+                    raise
+        return [obj async for page, _ in pages() for obj in page]
 
     async def watch(
         self,

@@ -46,6 +46,8 @@ async def test_a_list_from_the_cache_is_paged_and_can_be_watched_from(control_pl
         listing = client.pages(kinds.CONFIGMAP, tenant.namespace, from_cache=True)
         first, last = [page async for page in listing]
         assert [obj["metadata"]["name"] for obj in first[0] + last[0]] == made
+        shown = await client.for_display.list_all(kinds.CONFIGMAP, tenant.namespace)
+        assert shown == first[0] + last[0]
         tenant.create(kinds.CONFIGMAP, "later", data={})
         assert first[1] == last[1]
         async for event, obj in client.watch(kinds.CONFIGMAP, tenant.namespace, version=last[1]):
