@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+import aiohttp
 import kopf
 
 from koptan.engine.feed import Feed
@@ -32,6 +33,15 @@ class _NoDiffs(kopf.DiffBaseStorage):
         return None
 
 
+def report_abandoned(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """When one of its requests fails, kopf leaves the others running, and their failure unread."""
+    error = context.get("exception")
+    if isinstance(error, aiohttp.ClientError | TimeoutError):
+        log.warning("a request that nothing waited for failed: %r", error)
+    else:
+        loop.default_exception_handler(context)
+
+
 class KopfWatches:
     """One run of kopf. It has a thread and a loop of its own, as it cancels every task in its
     loop when it ends, and would take the process's signals in the main thread.
@@ -49,6 +59,7 @@ class KopfWatches:
         self._home = asyncio.get_running_loop()
         self._stop = asyncio.Event()
         self._loop = asyncio.new_event_loop()
+        self._loop.set_exception_handler(report_abandoned)
         self._ended = asyncio.Event()
 
     async def run(self) -> None:
