@@ -10,13 +10,14 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from aiohttp import web
 
 from koptan.console.access import Access
 from koptan.console.sessions import Identity
-from koptan.kube.client import API_FAILURES, ApiError, Client
+from koptan.kube.client import API_FAILURES, ApiError, Client, cache_first
 from koptan.kube.kinds import Key, Kind, Obj, key_of
 
 log = logging.getLogger(__name__)
@@ -55,13 +56,7 @@ class _SharedList:
 
     async def read(self, client: Client) -> None:
         """From the server's cache: decoding long histories from etcd takes it far longer."""
-        try:
-            await self._read_pages(client, from_cache=True)
-        except ApiError as error:
-            # The cache's version of a quiet kind can be older than etcd keeps.
-            if error.status != 410:
-                raise
-            await self._read_pages(client, from_cache=False)
+        await cache_first(partial(self._read_pages, client))
 
     async def _read_pages(self, client: Client, from_cache: bool) -> None:
         rows, pages = {}, client.pages(self.source.kind, self.namespace, from_cache=from_cache)

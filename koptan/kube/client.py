@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import aiohttp
 from kubernetes.aio import config
@@ -36,6 +36,8 @@ _NO_OBJECT = "absent,!absent"  # a label selector
 _APPLY = "application/apply-patch+yaml"
 _READS = ("GET", "HEAD")
 _GO_ESCAPES = {ord(each): f"\\u{ord(each):04x}" for each in "<>&\u2028\u2029"}
+
+T = TypeVar("T")
 
 
 class ApiError(Exception):
@@ -244,15 +246,11 @@ class Client:
         return {"resourceVersion": version, "resourceVersionMatch": "Exact"}
 
     async def list_all(self, kind: Kind, namespace: str = "", **options: Any) -> list[Obj]:
-        pages = partial(self.pages, kind, namespace, **options)
-        if self._lists_from_cache:
-            try:
-                return [obj async for page, _ in pages(from_cache=True) for obj in page]
-            except ApiError as error:
-                # The cache's version of a quiet kind can be older than etcd keeps.
-                if error.status != 410:
-                    raise
-        return [obj async for page, _ in pages() for obj in page]
+        async def read(from_cache: bool) -> list[Obj]:
+            pages = self.pages(kind, namespace, from_cache=from_cache, **options)
+            return [obj async for page, _ in pages for obj in page]
+
+        return await (cache_first(read) if self._lists_from_cache else read(False))
 
     async def watch(
         self,
@@ -333,6 +331,17 @@ def _encoded(body: Any, content_type: str) -> bytes:
     # Python's backslash escapes are valid YAML.
     text = json.dumps(body, ensure_ascii=False).replace("\x7f", "\\x7f")
     return text.encode("ascii", "backslashreplace")
+
+
+async def cache_first(read: Callable[[bool], Awaitable[T]]) -> T:
+    """`read` lists one kind, and is told whether to ask the server's cache."""
+    try:
+        return await read(True)
+    except ApiError as error:
+        # The cache's version of a quiet kind can be older than etcd keeps.
+        if error.status != 410:
+            raise
+        return await read(False)
 
 
 async def _read_up_to(response: aiohttp.ClientResponse, most_bytes: int) -> bytes | None:
