@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from itertools import islice
 
 from koptan.stacks.model import Note
 from koptan.stacks.needs.model import SQL, AddressFormat, Engine, Found, NeededDatabase, Needs
@@ -400,14 +399,11 @@ def _connection(project: AppSource, engine: Engine, source: str, stated: str) ->
 
 def _only_shown(project: AppSource, engine: Engine) -> dict[str, str]:
     """An app may compute its variable's name, which then only a sample or a Compose file tells."""
-    names = (
-        sample.name
-        for sample in project.samples
-        if sample.value.startswith(SCHEMES[engine]) and "://" in sample.value
-        if VARIABLE.fullmatch(sample.name) and "TEST" not in sample.name
-        if sample.name != URL_VARIABLES[engine][0]
-    )
-    return dict.fromkeys(islice(names, 1), "uri")
+    shown = (sample.name for sample in project.samples if sample.is_address(*SCHEMES[engine]))
+    for name in shown:
+        if VARIABLE.fullmatch(name) and "TEST" not in name and name != URL_VARIABLES[engine][0]:
+            return {name: "uri"}
+    return {}
 
 
 def _parts_read(project: AppSource, engine: Engine) -> dict[str, str]:

@@ -54,7 +54,7 @@ def read_dockerfile(needs: Needs, name: str, image: ImageFacts) -> None:
 
 
 def choose_web_line(needs: Needs, plan: DockerfilePlan, image: ImageFacts, procfile: str) -> None:
-    """A Procfile may be meant for a buildpack's image, so it wins only over a laptop's server."""
+    """A Procfile may be for a buildpack, so it wins only over a laptop's server or a bare init."""
     line = plan.commands.get("web", "")
     starts_nothing = ONLY_AN_INIT.fullmatch(image.command.strip())
     if line and (starts_nothing or FOR_A_LAPTOP.search(image.command)):

@@ -168,7 +168,7 @@ class AppSource:
         return [
             sample.name
             for sample in (*self.samples, *samples_in(self.folder, ".env"))
-            if sample.value.startswith(schemes) and "://" in sample.value
+            if sample.is_address(*schemes)
             if self.variables.get(sample.name) in self.settings
         ]
 

@@ -29,6 +29,9 @@ class Sample:
     source: str
     is_optional: bool = False
 
+    def is_address(self, *schemes: str) -> bool:
+        return self.value.startswith(schemes) and "://" in self.value
+
 
 def examples_in(folder: Folder) -> list[Sample]:
     names = sorted(filter(EXAMPLE_FILE.fullmatch, folder.files("")), key=len)
