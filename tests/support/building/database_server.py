@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
@@ -246,7 +246,13 @@ class DatabaseServer:
 
     def arguments(self):
         """Of every process in it."""
-        return [child.cmdline() for child in psutil.Process(self._process.pid).children(True)]
+        found = []
+        for child in psutil.Process(self._process.pid).children(recursive=True):
+            # The backend of a connection that just closed may end while it is read.
+            with suppress(psutil.NoSuchProcess):
+                found += child.cmdline()
+        assert found
+        return found
 
     def _is_ready(self):
         if self._process.poll() is not None:
