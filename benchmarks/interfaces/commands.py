@@ -29,6 +29,8 @@ def cpu_seconds(team: Team) -> dict[str, float]:
 
 def koptan(team: Team, line: str, cwd: Path, variables: dict[str, str] | None = None) -> None:
     env = direct_environment() | {"KUBECONFIG": str(team.fleet.plane.kubeconfig)}
+    # An installed package has its bytecode, which the first of the rounds writes here.
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
     words = [str(Path(sys.executable).with_name("koptan")), *line.split(), "-n", NAMESPACE]
     done = subprocess.run(words, cwd=cwd, env=env | (variables or {}), capture_output=True)
     # No node runs here, and no operator from the chart, as doctor finds.

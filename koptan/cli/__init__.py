@@ -7,7 +7,7 @@ from click.shell_completion import CompletionItem
 
 from koptan import __version__
 from koptan.cli import streams
-from koptan.cli.imports import import_quickly
+from koptan.cli.garbage import import_quickly
 
 # name: (module in this package, one line of help). The module has a click command of that name.
 COMMANDS = {

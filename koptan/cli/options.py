@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from koptan.cli import results
+from koptan.cli.garbage import rare_collections
 from koptan.client.text import printable
 from koptan.errors import Problem
 from koptan.kube import kinds
@@ -86,7 +87,8 @@ def on_cluster(
                 async with connected(options) as cluster:
                     await work(cluster, **options)
 
-            run(connect_and_work())
+            with rare_collections():
+                run(connect_and_work())
 
         return cluster_options(all_namespaces)(command)
 

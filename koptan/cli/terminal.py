@@ -97,6 +97,19 @@ def document(value: Any, output: str) -> None:
         _print_data(yaml.safe_dump(value, sort_keys=False))
 
 
+def listing(objects: Sequence[Any], output: str) -> None:
+    """Print what the API server listed. Python's own encoders take seconds for a long list."""
+    value = {"apiVersion": "v1", "kind": "List", "items": objects}
+    if output == "json":
+        from pydantic_core import to_json
+
+        _print_data(to_json(value, indent=2, ensure_ascii=True).decode() + "\n")
+    else:
+        import yaml
+
+        _print_data(yaml.dump(value, Dumper=yaml.CSafeDumper, sort_keys=False))
+
+
 def documents(objects: Sequence[Any], output: str) -> None:
     """Print manifests in a form that kubectl applies."""
     if output == "json" and len(objects) > 1:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from koptan import __version__, logs
-from koptan.cli.imports import quick_imports
+from koptan.cli.garbage import quick_imports
 from koptan.errors import Problem
 from koptan.operator import flags
 from koptan.settings import SECRET_SETTINGS, Settings, variable_name

@@ -13,7 +13,7 @@ from koptan.cli.options import Cluster, on_cluster, output_option
 from koptan.cli.results import result_option
 from koptan.cli.running.session import interact
 from koptan.cli.target import wait_options
-from koptan.cli.terminal import coloured_state, document, note, say, table
+from koptan.cli.terminal import coloured_state, listing, note, say, table
 from koptan.client.data import databases, dumps, restores
 from koptan.client.data.databases import Database
 from koptan.client.data.users import read_users
@@ -111,7 +111,7 @@ async def list_(cluster: Cluster, output: str | None) -> None:
     """List the Databases, and the data that deleted ones left."""
     objects = await cluster.client.list_all(kinds.DATABASE, cluster.scope)
     if output:
-        document({"apiVersion": "v1", "kind": "List", "items": objects}, output)
+        listing(objects, output)
         return
     found = [Database.of(obj) for obj in objects]
     users = await read_users(cluster.client, cluster.scope)

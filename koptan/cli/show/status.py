@@ -5,7 +5,7 @@ import asyncio
 import click
 
 from koptan.cli.options import Cluster, names_of, on_cluster, output_option
-from koptan.cli.terminal import Cell, coloured_state, document, note, say, table
+from koptan.cli.terminal import Cell, coloured_state, document, listing, note, say, table
 from koptan.client.state.overview import Row, grouped
 from koptan.client.text import age
 from koptan.kube import kinds
@@ -83,7 +83,7 @@ async def _describe(client: Client, key: Key) -> None:
 async def _list(cluster: Cluster, selector: str, output: str | None) -> None:
     found = await _services(cluster, None, selector)
     if output:
-        document({"apiVersion": "v1", "kind": "List", "items": list(map(_tidy, found))}, output)
+        listing(list(map(_tidy, found)), output)
         return
     projects = await _projects(cluster, selector)
     whole = {kinds.key_of(project) for project in projects}

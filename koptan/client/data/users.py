@@ -47,8 +47,8 @@ class Users:
 async def read_users(client: Client, namespace: str) -> Users:
     """From the specs, and from the releases that run or may run again. "" is every namespace."""
     found: dict[Used, dict[str, User]] = defaultdict(dict)
-    cds = {key_of(cd): cd for cd in await client.list_all(kinds.CD, namespace)}
-    for service in await client.list_all(kinds.SERVICE, namespace):
+    cds = {key_of(cd): _without_history(cd) for cd in await client.list_all(kinds.CD, namespace)}
+    for service in map(_without_history, await client.list_all(kinds.SERVICE, namespace)):
         key = key_of(service)
         chain = Chain(service, None, cds.get(Key(key.namespace, names.cd_name(key.name))))
         uses = [(0, [*_logins(service["spec"]), *_uses(key, _settings_of(service))])]
@@ -65,6 +65,13 @@ def data_uses(service: Key, settings: RunSettings) -> list[tuple[Kind, str]]:
     claims = data.claim_names(kinds.CD.new(*service), settings.volumes)
     databases = [(kinds.DATABASE, use.name) for use in settings.databases]
     return [*databases, *((kinds.CLAIM, name) for name in claims)]
+
+
+def _without_history(obj: Obj) -> Obj:
+    """The history is most of what would be validated. The last event says how far it goes."""
+    status = obj.get("status") or {}
+    brief = {"releases": [], "builds": [], "events": status.get("events", [])[-1:]}
+    return {**obj, "status": status | brief}
 
 
 def _other_releases(chain: Chain) -> list[int]:

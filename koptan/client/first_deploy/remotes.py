@@ -96,12 +96,14 @@ class RemoteUrl:
 
     @property
     def _https_address(self) -> tuple[str, str]:
+        if not self.is_ssh:
+            return self.host, self.path.lstrip("/")
         # Imported here: they load an HTTP client, which a command that only reads does without.
         from koptan.forges.interface import RepositoryAddress
         from koptan.forges.providers import all_forges
 
         given = RepositoryAddress(self.host, self.path.lstrip("/"))
-        for forge in all_forges() if self.is_ssh else []:
+        for forge in all_forges():
             if found := forge.over_https(given, int(self.port[1:] or 22)):
                 return found
         return given

@@ -1,5 +1,6 @@
 """Checks an installation. Without the probe, it changes nothing and asks only the API server."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
@@ -109,14 +110,16 @@ async def _examine_namespace(client: Client, name: str, known: list[Settings]) -
         cure = "remove one, or give each its own watchNamespace"
         yield "Namespace", failure(f"{len(serving)} operators watch namespace {name}", cure)
     settings = (serving or known)[0]
+    # Listed once. Each check awaits the list, and so reports a refusal as its own.
+    services = asyncio.ensure_future(client.list_all(kinds.SERVICE, name))
     checks = {
-        "Namespace": tenants.check_standing,
-        "Secrets": tenants.check_secrets,
-        "Registry": tenants.check_registries,
-        "Backups": copies.check,
+        "Namespace": tenants.check_standing(client, settings, name),
+        "Secrets": tenants.check_secrets(client, settings, name, services),
+        "Registry": tenants.check_registries(settings, name, services),
+        "Backups": copies.check(client, name, services),
     }
     for title, check in checks.items():
-        async for result in _guarded(title, check(client, settings, name)):
+        async for result in _guarded(title, check):
             yield result
 
 

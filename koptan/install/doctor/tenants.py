@@ -1,6 +1,6 @@
 """Can the Services of one namespace be built: its standing, admission, Secrets and registries."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from typing import Any
 
 from koptan.api.ci import CISpec
@@ -75,20 +75,24 @@ def _build_pod(settings: Settings, namespace: str) -> Obj:
 
 
 async def check_secrets(
-    client: Client, settings: Settings, namespace: str
+    client: Client, settings: Settings, namespace: str, services: Awaitable[list[Obj]]
 ) -> AsyncIterator[DoctorFinding]:
     secrets = Secrets(client, settings.allow_unlabeled_secrets)
     faults: dict[str, list[str]] = {}
     for kind in _REFERRERS:
-        for obj in await client.list_all(kind, namespace):
+        for obj in await (services if kind == kinds.SERVICE else client.list_all(kind, namespace)):
             for reference in _references(obj.get("spec", {})):
                 if fault := await _fault(secrets, namespace, reference, kind != kinds.ALERT):
                     faults.setdefault(fault, []).append(f"{kind.name} {key_of(obj)}")
     for fault, users in faults.items():
-        more = f" and {len(set(users)) - 1} more" if len(set(users)) > 1 else ""
-        yield failure(f"{users[0]}{more}: {fault}")
+        yield failure(f"{_first_and_more(users)}: {fault}")
     if not faults:
         yield ok(f"each one that is named in namespace {namespace} can be used")
+
+
+def _first_and_more(users: list[str]) -> str:
+    others = len(set(users)) - 1
+    return f"{users[0]} and {others} more" if others else users[0]
 
 
 def _references(value: Any, field: str = "") -> Iterator[Obj]:
@@ -121,20 +125,23 @@ async def _fault(secrets: Secrets, namespace: str, reference: Obj, needs_label: 
 
 
 async def check_registries(
-    client: Client, settings: Settings, namespace: str
+    settings: Settings, namespace: str, services: Awaitable[list[Obj]]
 ) -> AsyncIterator[DoctorFinding]:
     findings: dict[DoctorFinding, None] = {}
-    for service in await client.list_all(kinds.SERVICE, namespace):
+    without_login = []
+    for service in await services:
         if service["spec"]["source"].get("image"):
             continue  # it pushes nothing
         image = service["spec"].get("image", {})
         registry = image.get("registry", "").strip("/") or settings.default_registry
         host = registry.partition("/")[0].lower()
         if host == "docker.io" and not image.get("credentialsSecret"):
-            message = f"Service {key_of(service)} pushes to docker.io with no credentials"
-            cure = "set image.credentialsSecret, or another image.registry or defaultRegistry"
-            findings[failure(message, cure)] = None
+            without_login.append(f"Service {key_of(service)}")
         findings |= dict.fromkeys(_doubts_about(host, settings))
+    if without_login:
+        message = f"{_first_and_more(without_login)}: a push to docker.io with no credentials"
+        cure = "set image.credentialsSecret, or another image.registry or defaultRegistry"
+        findings[failure(message, cure)] = None
     for finding in findings or [ok(f"no setting is in the way of a push from {namespace}")]:
         yield finding
 

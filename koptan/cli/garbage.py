@@ -1,4 +1,4 @@
-"""Imports a subcommand's module with little CPU: imports are most of a short command's time."""
+"""Spares a command the search for garbage, which is much of a short one's time."""
 
 import gc
 import sys
@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
+
+# Some tens of MiB, which is the most that a command which runs for hours holds as garbage.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def import_quickly(name: str) -> ModuleType:
@@ -24,3 +27,15 @@ def quick_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Decoded JSON has no cycles, and searching it for them takes longer than decoding it."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.set_threshold(*usual)
