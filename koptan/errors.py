@@ -2,7 +2,7 @@
 
 
 class Problem(Exception):
-    """Something a person must know: a condition reason, and a message with the cause and cure.
+    """Something a person must know: a `Reason`, and a message with the cause and cure.
 
     The message reaches statuses, events and terminals, so it never holds a secret. `field` is the
     path in a Service's spec that mends it, such as build.contextDir, for front ends to offer.
@@ -10,6 +10,6 @@ class Problem(Exception):
 
     def __init__(self, reason: str, message: str, field: str = "") -> None:
         super().__init__(message)
-        self.reason = reason
+        self.reason = str(reason)
         self.message = message
         self.field = field

@@ -20,6 +20,7 @@ import httpx
 from koptan import __version__
 from koptan.addresses import IpAddress, bypasses_proxy, parse_address
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.settings import IpNetwork
 
 # A Pod gets the private authorities in this variable; Linux allows a variable 128 KiB.
@@ -34,7 +35,7 @@ _ALSO_REFUSED = (ipaddress.ip_network("0.0.0.0/8"), ipaddress.ip_network("fd00:e
 class AddressRefused(Problem):
     def __init__(self, address: IpAddress) -> None:
         super().__init__(
-            "AddressRefused",
+            Reason.ADDRESS_REFUSED,
             f"address {address} is loopback, link-local or unspecified, so Koptan does not connect"
             " to it; an admin can allow it with --allowed-destinations (allowedDestinations)",
         )
@@ -146,7 +147,7 @@ def _proxy_url(environ: Mapping[str, str], name: str) -> str:
     except httpx.InvalidURL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host:
-        raise Problem("InvalidSetting", f"{name}: write the proxy as http://host:port")
+        raise Problem(Reason.INVALID_SETTING, f"{name}: write the proxy as http://host:port")
     return value
 
 
@@ -161,13 +162,13 @@ def _private_authorities(path: Path) -> str:
         ssl.create_default_context(cadata="\n".join(given.values()) or "none")
     except (OSError, TypeError) as error:
         raise Problem(
-            "InvalidSetting", f"SSL_CERT_FILE: {path} must hold PEM certificates ({error})"
+            Reason.INVALID_SETTING, f"SSL_CERT_FILE: {path} must hold PEM certificates ({error})"
         ) from None
     public = bodies(certifi.contents())
     extra = "".join(f"{pem}\n" for body, pem in given.items() if body not in public)
     if len(extra) > MAX_EXTRA_CA_BYTES:
         raise Problem(
-            "InvalidSetting",
+            Reason.INVALID_SETTING,
             f"SSL_CERT_FILE: {path} has over {MAX_EXTRA_CA_BYTES} bytes of private certificates;"
             " keep only your own authorities in it, as the public roots are trusted anyway",
         )

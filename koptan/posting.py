@@ -11,6 +11,7 @@ from email.utils import parsedate_to_datetime
 import httpx
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 POST_SECONDS = 15
 MAX_ANSWER_BYTES = 16 * 1024
@@ -82,7 +83,7 @@ async def send_json(
     except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError) as error:
         # Once the status has come, the request was taken, whatever becomes of the body.
         if response is None:
-            raise Problem("Unreachable", _explain(error)) from None
+            raise Problem(Reason.UNREACHABLE, _explain(error)) from None
     del content[limit:]
     return HttpAnswer(response.status_code, response.headers, bytes(content))
 

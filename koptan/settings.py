@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, Validati
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.units import parse_duration
 
 _REGISTRY_HOST = r"(\w[-\w.]*|\[[0-9a-f:]+\])(:[0-9]{1,5})?"
@@ -361,7 +362,7 @@ class Settings(BaseSettings):
                 for detail in error.errors()
                 for name in [str(detail["loc"][0])]
             ]
-            raise Problem("InvalidSetting", "\n".join(lines)) from None
+            raise Problem(Reason.INVALID_SETTING, "\n".join(lines)) from None
 
 
 def flag_name(setting: str) -> str:

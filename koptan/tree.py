@@ -9,6 +9,7 @@ from enum import Enum
 from functools import cached_property
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
 MAX_LINK_HOPS = 16
@@ -34,7 +35,7 @@ class Entry(Enum):
 class LinkLeavesTree(Problem):
     def __init__(self, link: str) -> None:
         super().__init__(
-            "DiscoveryFailed",
+            Reason.DISCOVERY_FAILED,
             f"{link} is a link that leaves the repository or goes in a circle; "
             "commit the file itself",
         )
@@ -43,7 +44,7 @@ class LinkLeavesTree(Problem):
 class FileTooLarge(Problem):
     def __init__(self, path: str, limit: int = MAX_FILE_BYTES) -> None:
         super().__init__(
-            "DiscoveryFailed",
+            Reason.DISCOVERY_FAILED,
             f"{path} is larger than {limit >> 10} KiB, the most that detection reads of such a "
             "file; make it smaller, or add a Dockerfile",
         )
@@ -127,7 +128,7 @@ class Tree(ABC):
     def read(self, path: str) -> bytes:
         found = self.resolve(path)
         if found is None or found[1] is not Entry.FILE:
-            raise Problem("DiscoveryFailed", f"{path} is not a file in the repository")
+            raise Problem(Reason.DISCOVERY_FAILED, f"{path} is not a file in the repository")
         return self._bytes(found[0])
 
     def text(self, path: str) -> str:
@@ -148,7 +149,7 @@ class Tree(ABC):
         self._lookups += 1
         if self._lookups > MAX_LOOKUPS:
             raise Problem(
-                "DiscoveryFailed",
+                Reason.DISCOVERY_FAILED,
                 f"detection stopped after looking up {MAX_LOOKUPS:,} paths; "
                 "set build.contextDir to the app's folder, or add a Dockerfile",
             )
@@ -157,7 +158,7 @@ class Tree(ABC):
             self._names += len(entries)
             if self._names > MAX_NAMES:
                 raise Problem(
-                    "DiscoveryFailed",
+                    Reason.DISCOVERY_FAILED,
                     f"detection stopped at /{folder}: it lists at most {MAX_NAMES:,} names; "
                     "set build.contextDir to the app's folder, or add a Dockerfile",
                 )
@@ -170,7 +171,7 @@ class Tree(ABC):
         held = sum(map(len, self._contents.values()))
         if len(self._contents) >= MAX_READS or held > MAX_TOTAL_BYTES:
             raise Problem(
-                "DiscoveryFailed",
+                Reason.DISCOVERY_FAILED,
                 f"detection stopped at {path}: it reads at most {MAX_READS} files and "
                 f"{MAX_TOTAL_BYTES >> 20} MiB; set build.contextDir to the app's folder, "
                 "or add a Dockerfile",

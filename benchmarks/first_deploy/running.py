@@ -13,11 +13,11 @@ import psutil
 
 from benchmarks.first_deploy.visit import HOST, Failed, Probe, Visitor
 from koptan.api.failure import Failure
-from koptan.api.reasons import Reason
 from koptan.api.release import Resources
 from koptan.api.service import ServiceSpec
 from koptan.client.first_deploy.proposal import Proposal
 from koptan.client.first_deploy.symptoms import SOCKET_TABLES
+from koptan.reasons import Reason
 from koptan.release.data import random_value
 from koptan.release.variables import ADDRESS_FORMS
 from koptan.shell import ShellLine

@@ -10,7 +10,6 @@ from benchmarks.first_deploy.running import IMAGE, Running, memory_limit
 from benchmarks.first_deploy.visit import Failed, Probe
 from koptan import stacks
 from koptan.api.failure import Failure
-from koptan.api.reasons import Reason
 from koptan.api.service import ServiceSpec
 from koptan.cli.deploy.learning import MAX_CHANGES
 from koptan.client.editing.edits import ServiceEdit
@@ -19,6 +18,7 @@ from koptan.client.first_deploy.proposal import needs_of, propose
 from koptan.controllers.service.discovery import ReadOptions
 from koptan.dockerfile import base_images
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks.local import LocalTree
 from tests.support.building.buildah import Buildah
 

@@ -14,6 +14,7 @@ from koptan.api.alert import Channel, ChannelType
 from koptan.errors import Problem
 from koptan.kube.secrets import Secrets
 from koptan.posting import HttpAnswer, post_json
+from koptan.reasons import Reason
 
 _STORE_AGAIN = "check the URL in the channel's Secret"
 
@@ -39,7 +40,7 @@ async def destination_of(secrets: Secrets, namespace: str, channel: Channel) -> 
     schemes = format_of(channel.type).SCHEMES
     if not _is_url(url, schemes):
         raise Problem(
-            "ChannelUnavailable",
+            Reason.CHANNEL_UNAVAILABLE,
             f'key "{ref.key}" of secret "{ref.name}" must hold an {" or ".join(schemes)} URL,'
             " with no quotes around it",
         )
@@ -49,7 +50,7 @@ async def destination_of(secrets: Secrets, namespace: str, channel: Channel) -> 
     # A key may be any bytes.
     if not (key := secret.decoded(signing.key).rstrip("\r\n").encode(errors="surrogateescape")):
         raise Problem(
-            "ChannelUnavailable",
+            Reason.CHANNEL_UNAVAILABLE,
             f'key "{signing.key}" of secret "{signing.name}" is empty; store a signing key in it',
         )
     return Destination(channel.type, url, key)

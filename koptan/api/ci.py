@@ -9,8 +9,6 @@ from koptan.api.failure import Failure
 from koptan.api.journal import Commit, JournalStatus
 from koptan.api.pipeline import BuildOptions, Image, Repository, Revision
 
-# The Ready reason of a CI whose commit the remote no longer has: its Service asks git again.
-REVISION_GONE = "RevisionGone"
 BuildStage = Literal["Building", "Uploading", "Publishing", "Failed"]
 CIPhase = Literal["Idle", "Resolving", "Building", "Succeeded", "Failed"]
 

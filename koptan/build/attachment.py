@@ -10,8 +10,7 @@ from koptan.api.core import LabelSelector
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
 from koptan.kube.names import FORK_LABEL, labels_of
-
-UNAVAILABLE = "PluginUnavailable"
+from koptan.reasons import Reason
 
 
 class Attached(NamedTuple):
@@ -64,7 +63,7 @@ def is_attached(plugin: Obj, service: Obj) -> bool:
 
 def missing_plugin(name: str, namespace: str) -> Problem:
     return Problem(
-        UNAVAILABLE,
+        Reason.PLUGIN_UNAVAILABLE,
         f'plugin "{name}" not found; create that CIPlugin in namespace {namespace},'
         " or remove it from the Service's plugins",
         "plugins",
@@ -79,7 +78,9 @@ def usable_spec(plugin: Obj) -> CIPluginSpec:
     except ValidationError as error:
         fault = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
     if fault:
-        raise Problem(UNAVAILABLE, f'plugin "{plugin["metadata"]["name"]}" is invalid: {fault}')
+        raise Problem(
+            Reason.PLUGIN_UNAVAILABLE, f'plugin "{plugin["metadata"]["name"]}" is invalid: {fault}'
+        )
     return spec
 
 

@@ -9,11 +9,11 @@ from koptan.api.ciplugin import CIPluginSpec
 from koptan.api.core import Env, EnvFromSource
 from koptan.build import steps
 from koptan.build.plugins import PLUGIN_TYPES
-from koptan.build.request import INVALID
 from koptan.build.resources import sized
 from koptan.build.steps import BuildJob
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 _MOUNTS = (
     steps.mount("workspace", steps.WORKSPACE),
@@ -62,7 +62,7 @@ def _plugin_steps(job: BuildJob, name: str, spec: CIPluginSpec) -> list[Obj]:
 
 def _extra_step(job: BuildJob, step: Obj) -> Obj:
     if fault := _extra_step_fault(step, job.build.is_preview):
-        raise Problem(INVALID, f'extra step "{step["name"]}": {fault}')
+        raise Problem(Reason.INVALID_SPEC, f'extra step "{step["name"]}": {fault}')
     resources = step.get("resources") or sized(None, ("100m", "128Mi"), ("1", "1Gi"))
     return _confined(job, {**step, "resources": resources}, {})
 

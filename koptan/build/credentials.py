@@ -15,9 +15,9 @@ from koptan.forges import github_app, tokens
 from koptan.forges.interface import DEFAULT_GIT_USER
 from koptan.kube.kinds import Obj
 from koptan.kube.secrets import Secret, SecretMissing, SecretProblem, Secrets
+from koptan.reasons import Reason
 from koptan.registry.cloud.logins import CloudLogins
 
-NOT_ALLOWED = "SecretNotAllowed"
 _SSH_KEYS = ("ssh-privatekey", "known_hosts")
 
 
@@ -66,7 +66,7 @@ def _named_by(spec_field: str) -> Iterator[None]:
     try:
         yield
     except SecretProblem as problem:
-        raise Problem(NOT_ALLOWED, problem.message, spec_field) from None
+        raise Problem(Reason.SECRET_NOT_ALLOWED, problem.message, spec_field) from None
 
 
 async def add_cloud_logins(
@@ -105,7 +105,7 @@ async def _add_logins(
     try:
         secret = await secrets.read(build.ci.namespace, build.credentials_secret)
     except SecretMissing as problem:
-        raise Problem(logins.REASON, problem.message, logins.FIELD) from None
+        raise Problem(Reason.REGISTRY_CREDENTIALS, problem.message, logins.FIELD) from None
     found.logins = logins.read_logins(secret, hosts)
     found.values += [*map(_text, secret.data.values()), *found.logins.passwords]
 

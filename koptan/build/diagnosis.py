@@ -5,12 +5,11 @@ import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from koptan.api.ci import REVISION_GONE
 from koptan.api.failure import Failure
-from koptan.api.reasons import Reason
 from koptan.build import logins, privileges, steps
 from koptan.build.git_login import GIT_FIELD
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 FAILED, LOST = "BuildFailed", "BuildPodLost"
 # How many attempts a build gets.
@@ -103,7 +102,7 @@ _REGISTRY_RULES = {
         A_FEW,
         "the registry refused access: check the image's name, and that image.credentialsSecret"
         " (or, in a cloud, registryServiceAccount) has a login for that host",
-        logins.REASON,
+        Reason.REGISTRY_CREDENTIALS,
         logins.FIELD,
     ),
     r"repository with name .* does not exist": Remedy(
@@ -165,7 +164,9 @@ def _remedy(step: str, exit_code: int, reason: str, log: str) -> Remedy:
 
 def _clone_remedy(exit_code: int, log: str) -> Remedy:
     if exit_code == COMMIT_GONE:
-        return Remedy(UNTIL_IT_PASSES, "the repository no longer has the commit", REVISION_GONE)
+        return Remedy(
+            UNTIL_IT_PASSES, "the repository no longer has the commit", Reason.REVISION_GONE
+        )
     if exit_code == COMMIT_UNUSABLE:
         return Remedy(A_FEW)
     return _first_match(_CLONE_RULES, log) or Remedy(UNTIL_IT_PASSES)

@@ -11,10 +11,10 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.kinds import Key, Obj
 from koptan.kube.secrets import Secret
+from koptan.reasons import Reason
 from koptan.registry.client import entry_for
 from koptan.registry.names import DOCKER_HUB, ImageName, canonical_host
 
-REASON = "RegistryCredentials"
 FIELD = "image.credentialsSecret"
 CONFIG_KEY = ".dockerconfigjson"
 _OLD_KEY = ".dockercfg"
@@ -113,7 +113,7 @@ def _decode(text: str) -> str:
 
 def _unusable(secret: Secret, fault: str) -> Problem:
     return Problem(
-        REASON,
+        Reason.REGISTRY_CREDENTIALS,
         f'secret "{secret.name}" {fault}; make it with: kubectl create secret docker-registry'
         f" {secret.name} --docker-server=HOST --docker-username=USER --docker-password=PASSWORD",
         FIELD,

@@ -14,10 +14,10 @@ from koptan.errors import Problem
 from koptan.forges.providers import is_pull_ref
 from koptan.kube.kinds import Key, Obj
 from koptan.kube.names import fingerprint
+from koptan.reasons import Reason
 from koptan.settings import Settings
 from koptan.units import parse_duration
 
-INVALID = "InvalidSpec"
 ARCHITECTURE_LABEL = "kubernetes.io/arch"
 _FULL_SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
@@ -125,10 +125,11 @@ def requested_build(
     """`images` are those that the CI has built, newest first."""
     if not (spec.source and spec.dockerfile_config_map):
         raise Problem(
-            INVALID, "a build needs source and dockerfileConfigMap; a Service writes both"
+            Reason.INVALID_SPEC,
+            "a build needs source and dockerfileConfigMap; a Service writes both",
         )
     if not is_full_sha(spec.revision):
-        raise Problem(INVALID, f"revision {spec.revision!r} must be a full commit SHA")
+        raise Problem(Reason.INVALID_SPEC, f"revision {spec.revision!r} must be a full commit SHA")
     registry = spec.image.registry.strip("/") or settings.default_registry
     timeout = parse_duration(spec.build.timeout or "0") or settings.build_timeout
     return WantedBuild(

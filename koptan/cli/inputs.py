@@ -15,6 +15,7 @@ from koptan.client.editing.edits import ServiceEdit
 from koptan.client.editing.variables import VariableEdit, check_name
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 MAX_INPUT_BYTES = 1024 * 1024
 SOURCES = "env:VARIABLE, file:PATH or - (stdin, or a prompt)"
@@ -97,7 +98,9 @@ def read_secret(source: str, what: str) -> str:
     else:
         raise click.UsageError(f"{what}: say where the secret is, not what it is: {SOURCES}")
     if not value:
-        raise Problem("InvalidInput", f"{what}: {'stdin' if source == '-' else source} is empty")
+        raise Problem(
+            Reason.INVALID_INPUT, f"{what}: {'stdin' if source == '-' else source} is empty"
+        )
     return value
 
 
@@ -106,9 +109,9 @@ def read_file(path: str) -> str:
         with click.open_file(str(Path(path).expanduser()), "rb") as file:
             data: bytes = file.read(MAX_INPUT_BYTES + 1)
         if len(data) > MAX_INPUT_BYTES:
-            raise Problem("InvalidInput", f"{path} is larger than 1 MiB, the most that fits")
+            raise Problem(Reason.INVALID_INPUT, f"{path} is larger than 1 MiB, the most that fits")
         return data.decode(json.detect_encoding(data))
     except OSError as error:
-        raise Problem("InvalidInput", f"cannot read {path}: {error.strerror}") from None
+        raise Problem(Reason.INVALID_INPUT, f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise Problem("InvalidInput", f"{path} is not UTF-8 text; save it as UTF-8") from None
+        raise Problem(Reason.INVALID_INPUT, f"{path} is not UTF-8 text; save it as UTF-8") from None

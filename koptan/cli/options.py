@@ -25,6 +25,7 @@ from koptan.client.text import printable
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.kinds import Key, Kind
+from koptan.reasons import Reason
 from koptan.units import parse_duration
 
 if TYPE_CHECKING:
@@ -120,7 +121,7 @@ async def connected(options: dict[str, Any]) -> AsyncIterator[Cluster]:
         try:
             yield cluster
         except API_FAILURES as error:
-            raise Problem("RequestFailed", explain(error, client.server)) from None
+            raise Problem(Reason.REQUEST_FAILED, explain(error, client.server)) from None
         except Problem:
             if result:
                 await result.read_service(client)
@@ -210,7 +211,7 @@ async def _connect(options: dict[str, Any]) -> Cluster:
     except (YAMLError, UnicodeDecodeError, TypeError):
         # The library's words may quote the file, which holds credentials.
         raise Problem(
-            "NoCluster",
+            Reason.NO_CLUSTER,
             "the kubeconfig is empty or damaged; `kubectl config view` says where,"
             " and --kubeconfig or KUBECONFIG names another",
         ) from None

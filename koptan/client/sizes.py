@@ -3,6 +3,7 @@
 import re
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.units import parse_quantity
 
 # Container runtimes refuse less, and Kubernetes would read a bare 512 as bytes.
@@ -16,7 +17,7 @@ def memory_size(typed: str) -> str:
     """A Kubernetes quantity. 512, 512m and 512MB are 512Mi; 512M and 1G stay as they are."""
     found = _AMOUNT.fullmatch(typed.strip())
     if not found:
-        raise Problem("InvalidInput", "write memory as an amount such as 512Mi or 2Gi")
+        raise Problem(Reason.INVALID_INPUT, "write memory as an amount such as 512Mi or 2Gi")
     number, unit, binary, bytes_sign = found.groups()
     if not unit:
         quantity = number if float(number) >= _BYTES_FROM else f"{number}Mi"
@@ -26,7 +27,7 @@ def memory_size(typed: str) -> str:
         quantity = f"{number}{unit.upper()}i"
     if parse_quantity(quantity) < MIN_MEMORY_BYTES:
         raise Problem(
-            "InvalidInput",
+            Reason.INVALID_INPUT,
             f"no app starts in {quantity} of memory; write an amount such as 512Mi or {number}Gi",
         )
     return quantity
@@ -37,7 +38,7 @@ def disk_size(typed: str) -> str:
     try:
         return memory_size(f"{typed}Gi" if re.fullmatch(r"[0-9]{1,5}", typed) else typed)
     except Problem:
-        raise Problem("InvalidInput", "write the size as an amount such as 5Gi") from None
+        raise Problem(Reason.INVALID_INPUT, "write the size as an amount such as 5Gi") from None
 
 
 def format_bytes(amount: float) -> str:

@@ -3,7 +3,7 @@
 from koptan.api.artifact import Artifact
 from koptan.api.base import timestamp
 from koptan.api.cd import Candidate, CDSpec, CDStatus, HeldRelease, Request
-from koptan.api.reasons import RELEASED
+from koptan.api.conditions import RELEASED
 from koptan.api.release import Environment, Record, Release
 from koptan.compat.releases import earlier_key
 from koptan.kube import names

@@ -2,11 +2,11 @@
 
 from koptan.api.ci import Attempt, BuildInputs, BuiltImage, CIStatus
 from koptan.api.failure import Failure
-from koptan.api.reasons import Reason
 from koptan.build.cause import inputs_of
 from koptan.build.request import WantedBuild
 from koptan.kube import names
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 
 def awaits_its_service(ci: Obj) -> bool:

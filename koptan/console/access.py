@@ -14,6 +14,7 @@ from koptan.console.sessions import LINK_SECONDS, SESSION_SECONDS, Identity, Tim
 from koptan.console.stored_sessions import StoredSessions
 from koptan.errors import Problem
 from koptan.kube.client import ApiError, Client
+from koptan.reasons import Reason
 
 PROXY_SECRET_HEADER = "X-Koptan-Proxy-Secret"
 MAX_TOKEN_CHECKS = 64
@@ -65,7 +66,7 @@ class Access:
         if not _TOKEN.fullmatch(token):
             return None
         if self._token_checks >= MAX_TOKEN_CHECKS:
-            raise Problem("TooMany", "too many people are signing in; try again in a moment")
+            raise Problem(Reason.TOO_MANY, "too many people are signing in; try again in a moment")
         self._token_checks += 1
         try:
             async with self.own_client.for_token(token) as client:

@@ -3,14 +3,15 @@
 from typing import Literal, NamedTuple, get_args
 
 from koptan.api.alert import AlertStatus
+from koptan.api.conditions import BUILT, HEALTHY, READY, RELEASED, State
 from koptan.api.database import DatabaseStatus
 from koptan.api.project import ProjectStatus
-from koptan.api.reasons import BUILT, HEALTHY, READY, RELEASED, Reason, State
 from koptan.api.release import ProcessState
 from koptan.api.selfservice import SelfServiceStatus
 from koptan.api.service import ServicePhase, ServiceStatus
 from koptan.client.running.pods import PodSummary
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 # In the order in which a list shows them.
 Tone = Literal["failed", "running", "held", "waiting", "done"]
@@ -74,7 +75,7 @@ def service(status: ServiceStatus) -> Badge:
 
 
 def project(status: ProjectStatus) -> Badge:
-    return Badge("Held", "held") if status.reason(READY) == "Held" else result(status.phase)
+    return Badge("Held", "held") if status.reason(READY) == Reason.HELD else result(status.phase)
 
 
 def process(state: ProcessState) -> Badge:

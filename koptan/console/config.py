@@ -8,6 +8,7 @@ from typing import Literal
 from koptan.client.own_network import own_network
 from koptan.errors import Problem
 from koptan.network import Network
+from koptan.reasons import Reason
 
 PROXY_SECRET_VARIABLE = "KOPTAN_CONSOLE_PROXY_SECRET"
 MIN_PROXY_SECRET_LENGTH = 32
@@ -36,20 +37,20 @@ class ConsoleConfig:
     def __post_init__(self) -> None:
         if self.auth == "link" and not is_loopback(self.host):
             raise Problem(
-                "InvalidSetting",
+                Reason.INVALID_SETTING,
                 "a console that acts with your own rights listens only on loopback;"
                 " to serve others, use --auth token or --auth proxy",
             )
         if self.auth == "proxy" and len(self.proxy_secret) < MIN_PROXY_SECRET_LENGTH:
             raise Problem(
-                "InvalidSetting",
+                Reason.INVALID_SETTING,
                 f"--auth proxy needs {PROXY_SECRET_VARIABLE}, of {MIN_PROXY_SECRET_LENGTH}"
                 " characters or more, which the proxy sends to prove that it is the proxy",
             )
         if self.session_secret and self.auth != "token":
-            raise Problem("InvalidSetting", "--session-secret goes with --auth token")
+            raise Problem(Reason.INVALID_SETTING, "--session-secret goes with --auth token")
         if bool(self.tls_cert) != bool(self.tls_key):
-            raise Problem("InvalidSetting", "--tls-cert and --tls-key go together")
+            raise Problem(Reason.INVALID_SETTING, "--tls-cert and --tls-key go together")
 
     def network(self) -> Network:
         """How git hosts are reached. A console that serves others has the operator's guard."""
@@ -59,7 +60,7 @@ class ConsoleConfig:
         try:
             allowed = [ip_network(one, strict=False) for one in ranges.replace(",", " ").split()]
         except ValueError as error:
-            raise Problem("InvalidSetting", f"{ALLOWED_VARIABLE}: {error}") from None
+            raise Problem(Reason.INVALID_SETTING, f"{ALLOWED_VARIABLE}: {error}") from None
         return Network.from_environ(os.environ, allowed)
 
 

@@ -18,6 +18,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import ApiError
 from koptan.kube.kinds import Key, Kind, Obj, key_of
+from koptan.reasons import Reason
 
 # For a path in a spec: the input that sets it, and what a sentence calls it.
 Inputs = Mapping[str, tuple[str, str]]
@@ -101,7 +102,7 @@ def refusals_at_fields(inputs: Inputs) -> Iterator[None]:
     except Problem as problem:
         if found := _input_for(problem.field, inputs):
             raise FieldProblem(found[0], problem.message, problem.reason) from None
-        if problem.reason != "NameTaken":
+        if problem.reason != Reason.NAME_TAKEN:
             raise
         raise FieldProblem("name", problem.message, problem.reason) from None
     except ApiError as error:

@@ -11,6 +11,7 @@ from koptan.client.editing.edits import check_name
 from koptan.client.sizes import memory_size
 from koptan.errors import Problem
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 
 NAME = r"[a-z0-9][-a-z0-9.]*"
 
@@ -18,7 +19,7 @@ NAME = r"[a-z0-9][-a-z0-9.]*"
 class FieldProblem(Problem):
     """The page shows its message at that input."""
 
-    def __init__(self, field: str, message: str, reason: str = "InvalidInput") -> None:
+    def __init__(self, field: str, message: str, reason: str = Reason.INVALID_INPUT) -> None:
         super().__init__(reason, message)
         self.field = field
 
@@ -82,14 +83,14 @@ class Form:
         try:
             return Form({name: str(value) for name, value in json.loads(self["opened"]).items()})
         except (ValueError, AttributeError, RecursionError):
-            raise Problem("InvalidInput", "the form is incomplete; reload the page") from None
+            raise Problem(Reason.INVALID_INPUT, "the form is incomplete; reload the page") from None
 
 
 async def read_form(request: web.Request) -> Form:
     try:
         fields = await request.post()
     except (ValueError, LookupError):
-        raise Problem("InvalidInput", "the request is not a form in UTF-8") from None
+        raise Problem(Reason.INVALID_INPUT, "the request is not a form in UTF-8") from None
     return Form({name: value for name, value in fields.items() if isinstance(value, str)})
 
 

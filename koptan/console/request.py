@@ -21,6 +21,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Kind, Obj
+from koptan.reasons import Reason
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +89,7 @@ class PageRequest:
         """For a refusal before a form is filled in, or before the first of several writes."""
         if not await self.may(verb, kind, namespace, name):
             raise Problem(
-                "Forbidden",
+                Reason.FORBIDDEN,
                 f'user "{self.identity.user}" cannot {verb} {kind.plural} in namespace {namespace};'
                 " ask an admin of the cluster for that right",
             )
@@ -103,7 +104,9 @@ class PageRequest:
     async def read(self, kind: Kind) -> Obj:
         if obj := await self.client.get(kind, *self.key):
             return obj
-        raise Problem("NotFound", f"there is no {kind.name} {self.key}; it may have been deleted")
+        raise Problem(
+            Reason.NOT_FOUND, f"there is no {kind.name} {self.key}; it may have been deleted"
+        )
 
     async def rows(self, source: ListSource[Row], namespace: str) -> dict[Key, Row]:
         return await self.http.app[SHARED_LISTS].rows(self.identity, self.client, source, namespace)

@@ -12,6 +12,7 @@ from koptan.console.access import Access
 from koptan.console.app import application
 from koptan.console.config import ConsoleConfig
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 USUAL_PORT = 7780
 # A proxy's cookies and OIDC tokens outgrow aiohttp's 8 KiB.
@@ -42,7 +43,7 @@ async def _listen(runner: web.AppRunner, config: ConsoleConfig, tls: ssl.SSLCont
         except OSError as error:
             if config.port is not None or error.errno != errno.EADDRINUSE:
                 message = f"cannot listen ({error.strerror}); choose another --listen"
-                raise Problem("InvalidSetting", message) from None
+                raise Problem(Reason.INVALID_SETTING, message) from None
     return None
 
 
@@ -53,5 +54,7 @@ def _tls(config: ConsoleConfig) -> ssl.SSLContext | None:
     try:
         context.load_cert_chain(config.tls_cert, config.tls_key)
     except OSError as error:
-        raise Problem("InvalidSetting", f"cannot use --tls-cert and --tls-key: {error}") from None
+        raise Problem(
+            Reason.INVALID_SETTING, f"cannot use --tls-cert and --tls-key: {error}"
+        ) from None
     return context

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
+from koptan.api.conditions import BUILT, HEALTHY
 from koptan.api.pipeline import without_token
-from koptan.api.reasons import BUILT, HEALTHY, Reason
 from koptan.api.service import ServiceStatus
 from koptan.console import badges
 from koptan.console.badges import Badge
 from koptan.console.shared_lists import ListSource
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Obj, key_of
+from koptan.reasons import Reason
 
 HOLDS = {"Suspended": "suspend", "Rolled back": "rollbackTo"}
 _CAUSE_LENGTH = 300

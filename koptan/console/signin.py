@@ -11,6 +11,7 @@ from koptan.console.rendering import render
 from koptan.console.request import layout_values, moved
 from koptan.console.sessions import SESSION_SECONDS, Identity
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 # A path of this site. //host and /\host would lead to another.
 _LOCAL_PATH = re.compile(r"/(?!/)[-\w./?=&%+]*", re.ASCII)
@@ -38,7 +39,7 @@ async def show(request: web.Request) -> web.Response:
 async def with_token(request: web.Request) -> web.Response:
     access, form = request.app[ACCESS], await read_form(request)
     if access.config.auth != "token":
-        raise Problem("Forbidden", "this console takes no tokens")
+        raise Problem(Reason.FORBIDDEN, "this console takes no tokens")
     identity = await access.owner_of(form["token"].removeprefix("Bearer ").strip())
     if identity is None:
         raise FieldProblem("token", _TOKEN_REFUSED, "Forbidden")

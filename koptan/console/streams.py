@@ -15,6 +15,7 @@ from koptan.console.rendering import as_sentence
 from koptan.console.request import PageRequest
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 OPEN_STREAMS = web.AppKey("open_streams", Counter[str])
 MAX_STREAMS_OF_A_USER = 40
@@ -28,7 +29,7 @@ async def stream(request: PageRequest, items: AsyncGenerator[Obj, None]) -> web.
     user = request.identity.user
     open_streams = request.http.app[OPEN_STREAMS]
     if open_streams[user] >= MAX_STREAMS_OF_A_USER:
-        raise Problem("TooMany", "you have too many logs open; close some tabs")
+        raise Problem(Reason.TOO_MANY, "you have too many logs open; close some tabs")
     # The second header asks a proxy such as nginx not to hold lines back.
     headers = {"Content-Type": "application/x-ndjson", "X-Accel-Buffering": "no"}
     response = web.StreamResponse(headers=headers)

@@ -32,6 +32,7 @@ from koptan.kube.client import API_FAILURES
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.kube.pods import Pod
 from koptan.kube.resources import sized
+from koptan.reasons import Reason
 from koptan.release.data import is_single_node
 
 Store = Resource[BackupStoreSpec, BackupStoreStatus]
@@ -95,7 +96,7 @@ class BackupStoreController(Controller[BackupStoreSpec, BackupStoreStatus]):
         status.image = self.context.settings.restic_image
         if names.UNFINISHED in annotations:
             raise Problem(
-                "Unfinished",
+                Reason.UNFINISHED,
                 f"nothing is copied until `{annotations[names.UNFINISHED]}` has ended;"
                 " if it was stopped, run it again",
             )
@@ -218,7 +219,9 @@ class BackupStoreController(Controller[BackupStoreSpec, BackupStoreStatus]):
         live = next((one for one in holdings.claims if key_of(one) == key_of(wanted)), None)
         if live and not in_cluster.original_of(live):
             name = key_of(live).name
-            raise Problem("NameTaken", f'claim "{name}" exists and holds no copies; rename it')
+            raise Problem(
+                Reason.NAME_TAKEN, f'claim "{name}" exists and holds no copies; rename it'
+            )
         try:
             await keep(
                 self.context.client, kinds.CLAIM, storage.resized(wanted, live), live, resource.obj

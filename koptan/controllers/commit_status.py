@@ -15,10 +15,11 @@ from koptan.forges import results, tokens
 from koptan.forges.interface import Token
 from koptan.forges.pauses import Pauses
 from koptan.forges.rest import ForgeUnavailable
-from koptan.forges.statuses import REFUSED, StatusRefused, StatusTarget, ref_name, set_status
+from koptan.forges.statuses import StatusRefused, StatusTarget, ref_name, set_status
 from koptan.kube import kinds
 from koptan.kube.kinds import Key, Obj
 from koptan.kube.names import fingerprint
+from koptan.reasons import Reason
 from koptan.source.url import RepoUrl
 
 CONDITION = "CommitStatusReported"
@@ -62,7 +63,10 @@ class CommitStatusController(StatusPartController):
             return
         status = ServiceStatus.model_validate(service.get("status", {}))
         # Until the Service's controller has seen an edit, its commit may be another repository's.
-        if status.observed_generation != generation or status.reason("Ready") == "InvalidSource":
+        if (
+            status.observed_generation != generation
+            or status.reason("Ready") == Reason.INVALID_SOURCE
+        ):
             return
         spec = ServiceSpec.model_validate(service["spec"])
         self._retries.pop(key, None)
@@ -76,7 +80,9 @@ class CommitStatusController(StatusPartController):
             return
         reports = _reports_for(target, status)
         due = results.due(spec, status, reports)
-        if not due and (status.is_true(CONDITION) or status.reason(CONDITION) in ("", REFUSED)):
+        if not due and (
+            status.is_true(CONDITION) or status.reason(CONDITION) in ("", Reason.STATUS_REFUSED)
+        ):
             return
         problem: Problem | None = None
         try:
@@ -94,7 +100,9 @@ class CommitStatusController(StatusPartController):
     async def _token(self, namespace: str, spec: ServiceSpec, options: CommitStatus) -> Token:
         ref = options.token_secret_ref or spec.source.secret_ref
         if ref is None:
-            raise Problem("SecretUnavailable", "set source.commitStatus.tokenSecretRef to a token")
+            raise Problem(
+                Reason.SECRET_UNAVAILABLE, "set source.commitStatus.tokenSecretRef to a token"
+            )
         secret = await self.context.secrets.read(namespace, ref.name)
         address = RepoUrl.parse(spec.source.repo).address
         return await self.context.tokens.of(

@@ -8,6 +8,7 @@ from koptan.errors import Problem
 from koptan.forges.repositories import ensure_repository
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Obj, key_of
+from koptan.reasons import Reason
 from koptan.selfservice import children, health, plan, token
 from koptan.selfservice.address import agent_name
 from koptan.selfservice.git_login import GitLogin, agent_login, creation_token
@@ -55,7 +56,7 @@ class SelfServiceController(Controller[SelfServiceSpec, SelfServiceStatus]):
         if resource.spec.suspend:
             await self._stop_agent(resource)
         if not self._key:
-            raise Stalled("Failed", NO_KEY)
+            raise Stalled(Reason.FAILED, NO_KEY)
         key, spec, status = resource.key, resource.spec, resource.status
         observed = await self._observe(resource)
         status.previews_since = (status.previews_since or timestamp()) if spec.review else None
@@ -68,7 +69,7 @@ class SelfServiceController(Controller[SelfServiceSpec, SelfServiceStatus]):
         else:
             self._pushes.forget(key)
         if state.phase == "Failed":
-            raise Problem("Failed", state.ready.message)
+            raise Problem(Reason.FAILED, state.ready.message)
         return state.delay
 
     async def _stop_agent(self, resource: SelfService) -> None:
@@ -107,7 +108,7 @@ class SelfServiceController(Controller[SelfServiceSpec, SelfServiceStatus]):
         model_key = await self.context.secrets.text(resource.namespace, ref) if ref else ""
         image = plan.image_of(spec, settings.agent_image, self._own_deployment(resource))
         if not image:
-            raise Stalled("Failed", NO_IMAGE)
+            raise Stalled(Reason.FAILED, NO_IMAGE)
         return plan.ObservedSelfService(
             image=image,
             login=login,

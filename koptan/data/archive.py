@@ -17,6 +17,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Obj
 from koptan.kube.pods import Pod
+from koptan.reasons import Reason
 
 KEPT_DAYS = 7
 FOLDER = "/archive"
@@ -131,7 +132,7 @@ def base_for(name: str, found: list[Base], moment: datetime | None) -> Base:
     if not usable:
         held = "; ".join(spans(found)) or "none yet"
         raise Problem(
-            "NotFound",
+            Reason.NOT_FOUND,
             f"the archive of {name} does not go back so far. It holds the moments: {held}."
             f" `koptan db backup {name} --list` shows the dumps too",
         )

@@ -11,6 +11,7 @@ from koptan.database_engines.interface import Engine
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 _SALT_ANNOTATION = f"{names.PREFIX}salt"
 # CloudNativePG passes on a new password only from a Secret with this label.
@@ -41,7 +42,7 @@ def read_login(secret: Obj | None, fresh: DatabaseLogin) -> DatabaseLogin:
     stored = base64.b64decode(secret.get("data", {}).get("password", ""))
     if not re.fullmatch(rb"[A-Za-z0-9]{0,256}", stored):
         raise Problem(
-            "SecretUnavailable",
+            Reason.SECRET_UNAVAILABLE,
             f'the password in secret "{secret["metadata"]["name"]}" may hold only letters and'
             " digits, and at most 256; correct it, or empty it to get a random one",
         )

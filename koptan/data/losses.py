@@ -7,8 +7,8 @@ from koptan.api.database import DatabaseStatus
 from koptan.data.naming import Names
 from koptan.errors import Problem
 from koptan.kube import names
+from koptan.reasons import Reason
 
-DATA_MISSING, LOGIN_MISSING = "DataMissing", "LoginMissing"
 # Annotations of the Database.
 START_AFRESH, NEW_PASSWORD = f"{names.PREFIX}start-afresh", f"{names.PREFIX}new-password"
 
@@ -27,7 +27,7 @@ def check_data(named: Names, status: DatabaseStatus, annotations: dict[str, str]
     holder = f'Cluster "{named.server}"' if is_cluster else f'claim "{named.claim}"'
     source = "--at latest" if status.archive else "--backup latest"
     raise Problem(
-        DATA_MISSING,
+        Reason.DATA_MISSING,
         f"{holder}, which held the data, is gone. Bring it back, restore a copy with"
         f" `koptan db restore {name} {source}`, or start empty with `koptan db reset {name}`",
     )
@@ -41,7 +41,7 @@ def check_login(named: Names, status: DatabaseStatus, annotations: dict[str, str
     """Call it when the Secret is not there."""
     if status.login_revision and not wants_new_password(status, annotations):
         raise Problem(
-            LOGIN_MISSING,
+            Reason.LOGIN_MISSING,
             f'secret "{named.server}", which held the password, is gone. The data is unharmed.'
             f" Bring it back, or make a new one with `koptan db password {named.database.name}`",
         )

@@ -28,6 +28,7 @@ from koptan.kube.kinds import Kind, Obj
 from koptan.kube.names import UNFINISHED
 from koptan.kube.pods import Pod
 from koptan.kube.resources import sized
+from koptan.reasons import Reason
 from koptan.settings import Settings
 
 
@@ -202,12 +203,12 @@ def _taken(named: Names, obj: Obj) -> str:
 def _check_usable(named: Names, observed: ObservedDatabase) -> None:
     for obj in (observed.secret, observed.claim, observed.cluster):
         if obj and not _is_labelled(named, obj):
-            raise Problem("NameTaken", _taken(named, obj))
+            raise Problem(Reason.NAME_TAKEN, _taken(named, obj))
     is_running = observed.pod is not None and observed.pod.is_ready
     for obj in (observed.claim, observed.cluster):
         if obj and obj["metadata"].get("deletionTimestamp") and not is_running:
             message = f'Waiting until the deleted {obj["kind"]} "{obj["metadata"]["name"]}" is gone'
-            raise StillDeleting("Provisioning", message)
+            raise StillDeleting(Reason.PROVISIONING, message)
 
 
 def _provider(spec: DatabaseSpec, status: DatabaseStatus, observed: ObservedDatabase) -> Provider:
@@ -222,12 +223,13 @@ def _provider(spec: DatabaseSpec, status: DatabaseStatus, observed: ObservedData
         return chosen or ("cloudnative-pg" if can_hand_over else "koptan")
     if status.provider == "cloudnative-pg":
         raise Problem(
-            "ProviderMissing",
+            Reason.PROVIDER_MISSING,
             "CloudNativePG ran this Database and is no longer installed; install it again,"
             " or create another Database and restore a dump into it",
         )
     raise Problem(
-        "InvalidSpec", "provider cloudnative-pg needs engine postgres and CloudNativePG installed"
+        Reason.INVALID_SPEC,
+        "provider cloudnative-pg needs engine postgres and CloudNativePG installed",
     )
 
 
@@ -242,7 +244,7 @@ def _storage(
     holder = observed.claim or observed.cluster
     if holder is None:
         if provider == "koptan" and spec.instances > 1:
-            raise Problem("InvalidSpec", _one_instance_only(spec))
+            raise Problem(Reason.INVALID_SPEC, _one_instance_only(spec))
         # After a loss, the version stays: the archive can be read by no other.
         version = spec.version or (status.version if status.login_revision else None)
         kept = {"version": version, "extensions": [*spec.extensions, *status.extensions]}

@@ -6,6 +6,7 @@ from koptan.data import backups
 from koptan.data.jobs import EndedJob
 from koptan.data.naming import Names
 from koptan.data.plan import DatabasePlan
+from koptan.reasons import Reason
 
 _REASONS = {"Ready": "Running", "Provisioning": "Provisioning", "Failed": "ServerFailed"}
 
@@ -30,7 +31,7 @@ def show(status: DatabaseStatus, named: Names, plan: DatabasePlan) -> None:
 def show_backup(status: DatabaseStatus, database: str, job: EndedJob) -> Event | None:
     """Returns the event that it recorded: a failure, or the first good dump after one."""
     before = next((one.message for one in status.conditions if one.type == "BackedUp"), "")
-    had_failed = status.reason("BackedUp") in ("BackupFailed", "PartlyFailed")
+    had_failed = status.reason("BackedUp") in (Reason.BACKUP_FAILED, Reason.PARTLY_FAILED)
     status.last_backup_job = job.cursor
     event = None
     if job.has_succeeded:
@@ -56,7 +57,7 @@ def show_backup(status: DatabaseStatus, database: str, job: EndedJob) -> Event |
 
 def show_archive(status: DatabaseStatus, database: str, archive: Archive | None) -> Event | None:
     """Returns the event that it recorded: one when the archive stops, and one when it goes on."""
-    had_failed = status.reason("Archiving") == "ArchiveFailed"
+    had_failed = status.reason("Archiving") == Reason.ARCHIVE_FAILED
     status.archive, event = archive, None
     if archive and archive.phase == "Failed":
         message = (

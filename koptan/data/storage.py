@@ -9,6 +9,7 @@ from koptan.database_engines.postgres import ENGINE as POSTGRES
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 from koptan.units import parse_quantity
 
 _ONLY_POSTGRES = "only PostgreSQL has extensions; take them out"
@@ -36,13 +37,15 @@ def new_storage(spec: DatabaseSpec) -> Storage:
     version = str(spec.version or offered[0])
     if version not in offered:
         raise Problem(
-            "InvalidSpec",
+            Reason.INVALID_SPEC,
             f"{spec.engine} {version} is not offered; set version to one of {', '.join(offered)}",
         )
     if parse_quantity(spec.size) < parse_quantity(smallest):
-        raise Problem("InvalidSpec", f"size {spec.size} is under {smallest}; write it like 5Gi")
+        raise Problem(
+            Reason.INVALID_SPEC, f"size {spec.size} is under {smallest}; write it like 5Gi"
+        )
     if spec.extensions and spec.engine != POSTGRES.name:
-        raise Problem("InvalidSpec", _ONLY_POSTGRES)
+        raise Problem(Reason.INVALID_SPEC, _ONLY_POSTGRES)
     extensions = tuple(sorted(set(spec.extensions)))
     return Storage(spec.engine, version, spec.size, spec.storage_class_name, extensions)
 
@@ -66,7 +69,7 @@ def changed_storage(name: str, stored: Storage, spec: DatabaseSpec) -> tuple[Sto
     """`stored` with the changes that are safe, and a refusal for each of the others."""
     if stored.engine != spec.engine:
         raise Problem(
-            "DataMismatch",
+            Reason.DATA_MISMATCH,
             f"the data that an earlier Database {name} left is {stored.engine}'s; choose another"
             f" name, or delete that data with `koptan db delete {name} --yes`",
         )

@@ -6,6 +6,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.kinds import Obj, key_of
 from koptan.kube.names import CONSENT_LABEL, labels_of
+from koptan.reasons import Reason
 
 _OLD_FINALIZERS = {f"felukka.org/{kind}-cleanup" for kind in ("service", "ci", "cd", "selfservice")}
 
@@ -13,7 +14,7 @@ _OLD_FINALIZERS = {f"felukka.org/{kind}-cleanup" for kind in ("service", "ci", "
 def namespace_problem(context: Context, namespace: str) -> Problem | None:
     if namespace in context.settings.protected_namespaces:
         return Problem(
-            "NamespaceProtected",
+            Reason.NAMESPACE_PROTECTED,
             f"namespace {namespace} is protected, so Koptan runs nothing in it;"
             " use another, or ask an admin to change --protected-namespaces",
         )
@@ -21,7 +22,7 @@ def namespace_problem(context: Context, namespace: str) -> Problem | None:
         obj = context.store.get(kinds.NAMESPACE, "", namespace)
         if obj is None or labels_of(obj).get(CONSENT_LABEL) != "true":
             return Problem(
-                "NamespaceNotEnabled",
+                Reason.NAMESPACE_NOT_ENABLED,
                 f"namespace {namespace} has not opted in to Koptan;"
                 f" an admin can run: kubectl label namespace {namespace} {CONSENT_LABEL}=true",
             )

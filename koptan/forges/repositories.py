@@ -9,8 +9,7 @@ from koptan.errors import Problem
 from koptan.forges.interface import RepositoryAddress, RepositoryForge, ReviewForge, Token
 from koptan.forges.providers import forge_named, provider_at
 from koptan.forges.rest import Api, Refusal
-
-REASON = "RepoUnavailable"
+from koptan.reasons import Reason
 
 
 def forge_of(repo: NewRepo | ExistingRepo) -> tuple[str, str]:
@@ -24,7 +23,7 @@ def forge_of(repo: NewRepo | ExistingRepo) -> tuple[str, str]:
         provider = repo.provider or provider_at(address)
     if not (provider and isinstance(forge_named(provider), ReviewForge)):
         raise Problem(
-            REASON,
+            Reason.REPO_UNAVAILABLE,
             f"review and previews need to know what {address.host} is: set repo.existing.provider"
             " to github, gitlab or gitea",
         )
@@ -41,10 +40,11 @@ async def ensure_repository(http: httpx.AsyncClient, repo: NewRepo, name: str, t
         owner = repo.owner.strip("/") or await forge.account(api)
         url = await _find_or_create(forge, api, owner, repo.name or name, repo.private)
     except Problem as problem:
-        raise Problem(REASON, problem.message) from None
+        raise Problem(Reason.REPO_UNAVAILABLE, problem.message) from None
     if not url.startswith("https://") or "@" in url.split("/")[2]:
         raise Problem(
-            REASON, "the forge gave a clone URL that is not plain https; use repo.existing"
+            Reason.REPO_UNAVAILABLE,
+            "the forge gave a clone URL that is not plain https; use repo.existing",
         )
     return url
 
@@ -54,7 +54,9 @@ async def _find_or_create(
 ) -> str:
     project = f"{owner}/{name}"
     if "/" in name or {".", ".."} & set(project.split("/")):
-        raise Problem(REASON, f'"{project}" is not an owner and a name; change repo.create')
+        raise Problem(
+            Reason.REPO_UNAVAILABLE, f'"{project}" is not an owner and a name; change repo.create'
+        )
     try:
         return await forge.clone_url(api, project)
     except Refusal as absent:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from koptan.errors import Problem
 from koptan.posting import MAX_RETRY_AFTER_SECONDS, HttpAnswer, send_json
+from koptan.reasons import Reason
 from koptan.redaction import redact
 
 T = TypeVar("T")
@@ -35,7 +36,7 @@ class ForgeUnavailable(Problem):
     """The forge takes nothing for now, about any repository."""
 
     def __init__(self, message: str, retry_after: float | None = None) -> None:
-        super().__init__("ForgeUnavailable", message)
+        super().__init__(Reason.FORGE_UNAVAILABLE, message)
         self.retry_after = retry_after
 
 
@@ -70,7 +71,8 @@ class Api:
         """A successful answer, or 304 if `etag` still holds."""
         if not self.authorization.isascii():
             raise Problem(
-                "SecretUnavailable", "the token has characters that no token has; store it again"
+                Reason.SECRET_UNAVAILABLE,
+                "the token has characters that no token has; store it again",
             )
         headers = {"Authorization": self.authorization, "Accept": "application/json"}
         if etag:
@@ -100,14 +102,14 @@ class Api:
             pages.append(self.parse(shape, answer))
             if is_last(pages[-1]) if is_last else not has_next_page(answer):
                 return pages
-        raise Problem("ForgeUnavailable", f"{self.url} lists over {MAX_PAGES} pages")
+        raise Problem(Reason.FORGE_UNAVAILABLE, f"{self.url} lists over {MAX_PAGES} pages")
 
     def parse(self, shape: type[T], answer: HttpAnswer) -> T:
         try:
             return TypeAdapter(shape).validate_json(answer.body)
         except ValidationError:
             raise Problem(
-                "ForgeUnavailable",
+                Reason.FORGE_UNAVAILABLE,
                 f"the answer of {self.url} was cut short, or is not that of the provider's API;"
                 " check baseURL and provider",
             ) from None

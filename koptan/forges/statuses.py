@@ -10,9 +10,9 @@ from koptan.forges.interface import RepositoryAddress, StatusToPost, Token
 from koptan.forges.providers import forge_named, is_pull_ref
 from koptan.forges.rest import Refusal
 from koptan.forges.results import CommitResult
+from koptan.reasons import Reason
 
 DESCRIPTION_LENGTH = 140
-REFUSED = "StatusRefused"
 
 
 class StatusRefused(Problem):
@@ -68,5 +68,5 @@ async def set_status(
     except Refusal as refusal:
         if refusal.status in (400, 422) or "commit not found" in refusal.answered.lower():
             message = f"{refusal.answered}; this status is not sent again"
-            raise StatusRefused(REFUSED, message) from None
+            raise StatusRefused(Reason.STATUS_REFUSED, message) from None
         raise

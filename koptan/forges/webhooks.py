@@ -11,6 +11,7 @@ from koptan.errors import Problem
 from koptan.forges.interface import Hint
 from koptan.forges.providers import all_forges
 from koptan.forges.rest import Shape
+from koptan.reasons import Reason
 
 # Bitbucket puts its SHA-256 in X-Hub-Signature. GitHub's SHA-1 there never matches.
 SIGNATURE_HEADERS = (
@@ -63,14 +64,16 @@ def read_hint(headers: Mapping[str, str], body: bytes) -> Hint | None:
     except ValidationError as error:
         fault = error.errors(include_input=False)[0]
         place = ".".join(map(str, fault["loc"])) or "body"
-        raise Problem("InvalidPayload", f"{place}: {fault['msg']}; send a JSON object") from None
+        raise Problem(
+            Reason.INVALID_PAYLOAD, f"{place}: {fault['msg']}; send a JSON object"
+        ) from None
     except ValueError:
-        raise Problem("InvalidPayload", "the repository's URL is not valid") from None
+        raise Problem(Reason.INVALID_PAYLOAD, "the repository's URL is not valid") from None
     if hint is None:
         return None
     if not hint.urls:
         raise Problem(
-            "InvalidPayload",
+            Reason.INVALID_PAYLOAD,
             'the body names no repository; send {"repo": "URL", "ref": "refs/heads/main"}',
         )
     is_branch_name = hint.ref and not hint.ref.startswith("refs/")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the chart inside the package; a checkout has it beside the package.
@@ -18,7 +19,7 @@ def template(arguments: Sequence[str], helm: Path | None = None, release: str = 
     program = helm or shutil.which("helm")
     if not program:
         raise Problem(
-            "ToolMissing",
+            Reason.TOOL_MISSING,
             "--set and --values need the helm program on PATH, only to render the chart;"
             " install it, or leave them out and edit the printed YAML",
         )
@@ -26,5 +27,5 @@ def template(arguments: Sequence[str], helm: Path | None = None, release: str = 
         [program, "template", release, FOLDER, *arguments], capture_output=True, text=True
     )
     if done.returncode:
-        raise Problem("InvalidValues", done.stderr.strip().removeprefix("Error: "))
+        raise Problem(Reason.INVALID_VALUES, done.stderr.strip().removeprefix("Error: "))
     return done.stdout

@@ -14,6 +14,7 @@ from koptan.install.cluster_build import Built
 from koptan.install.recipes import AGENT, OPERATOR
 from koptan.kube.kinds import Obj
 from koptan.kube.names import fingerprint
+from koptan.reasons import Reason
 from koptan.registry.names import ImageName, host_of
 from koptan.settings import Registry
 
@@ -43,7 +44,8 @@ def registry_name(text: str) -> str:
         name: str = TypeAdapter(Registry).validate_python(text)
     except ValidationError:
         raise Problem(
-            "InvalidName", f"{text!r} is not a registry; write HOST[:PORT][/PATH] in lower case"
+            Reason.INVALID_NAME,
+            f"{text!r} is not a registry; write HOST[:PORT][/PATH] in lower case",
         ) from None
     return name
 

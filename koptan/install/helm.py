@@ -15,15 +15,16 @@ import yaml
 from koptan.errors import Problem
 from koptan.install import chart
 from koptan.kube.kinds import Obj
-
-FAILED = "HelmFailed"
+from koptan.reasons import Reason
 
 
 def program() -> Path:
     if found := shutil.which("helm"):
         return Path(found)
     if sys.platform != "linux":
-        raise Problem("ToolMissing", "helm is not on PATH: see https://helm.sh/docs/intro/install")
+        raise Problem(
+            Reason.TOOL_MISSING, "helm is not on PATH: see https://helm.sh/docs/intro/install"
+        )
     from koptan.sandbox import tools
 
     return tools.program("helm")
@@ -98,7 +99,7 @@ class HelmRelease:
             )
         )
         if done.returncode:
-            raise Problem(FAILED, done.stderr.strip().removeprefix("Error: "))
+            raise Problem(Reason.HELM_FAILED, done.stderr.strip().removeprefix("Error: "))
         return done.stdout
 
 

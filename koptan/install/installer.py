@@ -33,6 +33,7 @@ from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.kube.secrets import SecretMissing, Secrets
+from koptan.reasons import Reason
 from koptan.registry.cloud.logins import is_cloud_host
 from koptan.registry.names import host_of
 
@@ -84,12 +85,12 @@ class Installer:
         registry = self._choices.registry or registry_in(previous or {})
         if not registry:
             raise Problem(
-                "NoRegistry", "give --registry: one that the cluster can push to and pull"
+                Reason.NO_REGISTRY, "give --registry: one that the cluster can push to and pull"
             )
         namespace = self._release.namespace
         if previous is None and await installation.find(self._client, namespace):
             raise Problem(
-                "NotFromHelm",
+                Reason.NOT_FROM_HELM,
                 f"namespace {namespace} has a Koptan that is not the Helm release"
                 f" {self._release.name}; name its release with --release, or upgrade it in the"
                 " way that it was installed",

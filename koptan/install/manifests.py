@@ -7,6 +7,7 @@ from pathlib import Path
 
 from koptan.errors import Problem
 from koptan.install import chart
+from koptan.reasons import Reason
 
 RENDERED = Path(__file__).with_name("installer.yaml")
 # Without Helm there is no later `--set`, so SelfServices are made to work from the start.
@@ -30,7 +31,8 @@ def workloads(
     """All but the CRDs and the Namespace. The image comes from `image` or from the values."""
     if not re.fullmatch(_DNS_LABEL, namespace):
         raise Problem(
-            "InvalidName", f"{namespace!r} is not a namespace; use lower-case letters, digits and -"
+            Reason.INVALID_NAME,
+            f"{namespace!r} is not a namespace; use lower-case letters, digits and -",
         )
     if helm_values:
         images = [f"--set=controller.image.repository={NO_IMAGE}"] if image else []
@@ -43,7 +45,7 @@ def workloads(
             text = text.replace("- --leader-elect\n", f"- --leader-elect\n{' ' * 12}- {flag}\n")
     else:
         raise Problem(
-            "NoImage",
+            Reason.NO_IMAGE,
             "give --image, with an image built from Dockerfile.operator; or run"
             " `koptan install --registry REGISTRY`, which builds one",
         )

@@ -10,6 +10,7 @@ from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Kind, Obj
 from koptan.network import Network
+from koptan.reasons import Reason
 
 _SOURCES = {"secretKeyRef": kinds.SECRET, "configMapKeyRef": kinds.CONFIGMAP}
 
@@ -57,7 +58,7 @@ async def _read(client: Client, kind: Kind, namespace: str, name: str, key: str)
     data = (await client.get(kind, namespace, name) or {}).get("data") or {}
     if key not in data:
         raise Problem(
-            "InvalidSetting",
+            Reason.INVALID_SETTING,
             f'the operator reads "{key}" of {kind.name} {namespace}/{name}, which has no such key'
             " or does not exist; create it first",
         )

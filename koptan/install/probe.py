@@ -14,11 +14,11 @@ from koptan.install.recipes import ImageRecipe
 from koptan.kube import kinds
 from koptan.kube.kinds import Key, Obj
 from koptan.kube.pods import Pod
+from koptan.reasons import Reason
 from koptan.registry.cloud.logins import is_cloud_host
 from koptan.registry.names import host_of
 
 NAME = "koptan-probe"
-PULL_FAILED = "PullFailed"
 _DOCKERFILE = Path(__file__).with_name("probe.Dockerfile")
 _PULL_CURES = {
     "HTTP response to HTTPS": "tell the nodes' container runtime that it speaks plain HTTP",
@@ -36,7 +36,7 @@ async def run(site: BuildSite, report: Report) -> Built:
     report(f"pushed {image.repository}:{image.tag}; pulling it")
     said = await _run_image(site, image, Key(site.namespace, f"{NAME}-{word[:6]}-pull"))
     if said != word:
-        raise Problem(PULL_FAILED, f"the image was pulled, but did not run: {said}")
+        raise Problem(Reason.PULL_FAILED, f"the image was pulled, but did not run: {said}")
     return image
 
 
@@ -64,9 +64,9 @@ async def _run_image(site: BuildSite, image: Built, key: Key) -> str:
         seen = Pod.parse(pod)
         while not (end := seen.container(NAME).exit):
             if failure := pull_failure(seen):
-                raise Problem(PULL_FAILED, failure)
+                raise Problem(Reason.PULL_FAILED, failure)
             if time.monotonic() > deadline or seen.phase == "Failed":
-                raise Problem(PULL_FAILED, f"Pod {key} did not start: {_cause(seen)}")
+                raise Problem(Reason.PULL_FAILED, f"Pod {key} did not start: {_cause(seen)}")
             seen = Pod.parse(await cluster_build.look_again(site.client, key))
     return end.last_words
 

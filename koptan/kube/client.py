@@ -23,6 +23,7 @@ from koptan.kube import login_plugin
 from koptan.kube.decoding import decode
 from koptan.kube.kinds import Kind, Obj, key_of
 from koptan.kube.names import MANAGER
+from koptan.reasons import Reason
 
 PAGE_SIZE = 50
 # Fifty ordinary objects fit. Fifty of the largest would take 75 MiB, before they are decoded.
@@ -386,7 +387,7 @@ async def _configure(configuration: Any, kubeconfig: str, context: str) -> str:
         await loader.load_and_set(configuration)
     except (config.ConfigException, OSError) as error:
         raise Problem(
-            "NoCluster",
+            Reason.NO_CLUSTER,
             f"no usable kubeconfig ({error}); set KUBECONFIG, pass --kubeconfig,"
             " or start a cluster with `koptan sandbox up`",
         ) from None

@@ -11,6 +11,7 @@ from koptan.errors import Problem
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key
 from koptan.kube.pod_socket import Socket, keep_alive, open_socket
+from koptan.reasons import Reason
 
 # The first version that can close standard input. Kubernetes has it from 1.30.
 PROTOCOL = "v5.channel.k8s.io"
@@ -75,7 +76,7 @@ def exit_code(result: bytes, pod: Key) -> int:
     """The code in the Status object with which the server ends a session."""
     if not result:
         raise Problem(
-            "ConnectionLost", f"the connection to Pod {pod.name} ended before its command did"
+            Reason.CONNECTION_LOST, f"the connection to Pod {pod.name} ended before its command did"
         )
     status = json.loads(result)
     if status.get("status") == "Success":
@@ -83,7 +84,9 @@ def exit_code(result: bytes, pod: Key) -> int:
     for cause in status.get("details", {}).get("causes", []):
         if cause.get("reason") == "ExitCode":
             return int(cause["message"])
-    raise Problem("ExecFailed", f"Pod {pod.name}: {status.get('message', 'the command failed')}")
+    raise Problem(
+        Reason.EXEC_FAILED, f"Pod {pod.name}: {status.get('message', 'the command failed')}"
+    )
 
 
 @asynccontextmanager

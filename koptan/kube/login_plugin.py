@@ -10,8 +10,7 @@ from pathlib import Path
 
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
-
-REASON = "LoginFailed"
+from koptan.reasons import Reason
 
 
 async def credentials(plugin: Obj, server: str, folder: str) -> Obj:
@@ -53,4 +52,4 @@ def _status_in(output: bytes, name: str) -> Obj:
 
 
 def _failed(name: str, how: str) -> Problem:
-    return Problem(REASON, f"the kubeconfig's login plugin `{name}` {how}")
+    return Problem(Reason.LOGIN_FAILED, f"the kubeconfig's login plugin `{name}` {how}")

@@ -13,6 +13,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 
 ANSWER_SECONDS = 10
 _STATUS_BYTES = 16 * 1024
@@ -55,9 +56,9 @@ async def get(
             may_be_refusal = response.status >= 400 and response.content_type == "application/json"
             body = await _start_of(response, max(most_bytes, _STATUS_BYTES * may_be_refusal))
     except TimeoutError:
-        raise NoReply("Timeout", f"no answer came within {seconds:g} s") from None
+        raise NoReply(Reason.TIMEOUT, f"no answer came within {seconds:g} s") from None
     except aiohttp.ClientError:
-        raise NoReply("Unreachable", "the request through the API server broke off") from None
+        raise NoReply(Reason.UNREACHABLE, "the request through the API server broke off") from None
     if may_be_refusal and (refusal := _refusal(response.status, body, pod)):
         raise refusal
     return Reply(response.status, body[:most_bytes])
@@ -79,7 +80,9 @@ def _refusal(status: int, body: bytes, pod: Key) -> NoReply | None:
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
     if status in (401, 403):
-        return NoReply("Forbidden", f"that needs get on pods/proxy in namespace {pod.namespace}")
+        return NoReply(
+            Reason.FORBIDDEN, f"that needs get on pods/proxy in namespace {pod.namespace}"
+        )
     if _NOT_HTTP.search(str(said.get("message"))):
-        return NoReply("NotHttp", "the Pod does not speak HTTP/1.1")
-    return NoReply("Unreachable", "the API server can't reach the Pod")
+        return NoReply(Reason.NOT_HTTP, "the Pod does not speak HTTP/1.1")
+    return NoReply(Reason.UNREACHABLE, "the API server can't reach the Pod")

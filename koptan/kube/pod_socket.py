@@ -10,6 +10,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 
 Socket = aiohttp.ClientWebSocketResponse
 _PING_SECONDS = 20
@@ -42,4 +43,6 @@ def _refusal(status: int, action: str, pod: Key) -> Problem:
         cause = "the Pod is gone; try again"
     else:
         cause = "its container is not running, or its node can't be reached"
-    return Problem("ExecFailed", f"could not connect to Pod {pod.name} (HTTP {status}): {cause}")
+    return Problem(
+        Reason.EXEC_FAILED, f"could not connect to Pod {pod.name} (HTTP {status}): {cause}"
+    )

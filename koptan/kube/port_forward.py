@@ -9,6 +9,7 @@ from koptan.errors import Problem
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key
 from koptan.kube.pod_socket import Socket, keep_alive, open_socket
+from koptan.reasons import Reason
 
 PROTOCOL = "v4.channel.k8s.io"
 DATA, ERROR = 0, 1
@@ -54,7 +55,7 @@ async def _receive(socket: Socket, writer: asyncio.StreamWriter) -> None:
             begun.add(channel)
             data = data[_PORT_BYTES:]
         if channel == ERROR and data:
-            raise Problem("TunnelFailed", data.decode(errors="replace"))
+            raise Problem(Reason.TUNNEL_FAILED, data.decode(errors="replace"))
         writer.write(data)
         try:
             await writer.drain()

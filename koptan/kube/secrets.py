@@ -11,6 +11,7 @@ from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Obj
 from koptan.kube.names import BACKUP_STORE, COMPONENT_LABEL, CREDENTIALS_LABEL, labels_of
+from koptan.reasons import Reason
 
 
 def secret_variable(name: str, secret: str, key: str) -> Obj:
@@ -19,7 +20,7 @@ def secret_variable(name: str, secret: str, key: str) -> Obj:
 
 class SecretProblem(Problem):
     def __init__(self, message: str) -> None:
-        super().__init__("SecretUnavailable", message)
+        super().__init__(Reason.SECRET_UNAVAILABLE, message)
 
 
 class SecretMissing(SecretProblem):

@@ -7,6 +7,7 @@ from koptan import __version__
 from koptan.errors import Problem
 from koptan.kube.client import API_FAILURES, ApiError, Client
 from koptan.kube.kinds import SECRET, Obj
+from koptan.reasons import Reason
 from koptan.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -21,10 +22,12 @@ async def bootstrap(settings: Settings) -> None:
             secret = await client.get(SECRET, client.namespace, name)
             secret = secret or await _create(client, name, key)
         except API_FAILURES as error:
-            raise Problem("BootstrapFailed", f"could not get or create {where}: {error}") from None
+            raise Problem(
+                Reason.BOOTSTRAP_FAILED, f"could not get or create {where}: {error}"
+            ) from None
     if not secret.get("data", {}).get(key):
         raise Problem(
-            "BootstrapFailed",
+            Reason.BOOTSTRAP_FAILED,
             f'{where} has nothing under "{key}", and is never replaced;'
             " name its key in agent.keySecret.key, or delete it",
         )

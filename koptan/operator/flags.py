@@ -7,6 +7,7 @@ import click
 from pydantic.fields import FieldInfo
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.settings import SECRET_SETTINGS, JsonList, Settings, flag_name
 
 _BOOLEAN = "[=BOOL]"
@@ -36,7 +37,7 @@ def parse(arguments: Sequence[str]) -> dict[str, str]:
     try:
         context = click.Command("operator", params=options()).make_context("", list(arguments))
     except click.UsageError as error:
-        raise Problem("InvalidSetting", error.format_message()) from None
+        raise Problem(Reason.INVALID_SETTING, error.format_message()) from None
     return given(context.params)
 
 

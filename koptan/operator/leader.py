@@ -15,6 +15,7 @@ from datetime import UTC, datetime
 from koptan.errors import Problem
 from koptan.kube.client import API_FAILURES, ApiError, Client
 from koptan.kube.kinds import LEASE, Obj
+from koptan.reasons import Reason
 
 log = logging.getLogger(__name__)
 LEASE_NAME = "ca42ca73.felukka.org"
@@ -146,4 +147,4 @@ def _describe(error: Exception) -> str:
 
 
 def _lost(cause: str) -> Problem:
-    return Problem("LeaseLost", f"lost the Lease {LEASE_NAME}: {cause}; a restart rejoins")
+    return Problem(Reason.LEASE_LOST, f"lost the Lease {LEASE_NAME}: {cause}; a restart rejoins")

@@ -13,6 +13,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics,
 from koptan.errors import Problem
 from koptan.kube.client import API_FAILURES, Client
 from koptan.kube.kinds import Kind
+from koptan.reasons import Reason
 from koptan.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -72,7 +73,7 @@ async def tls_context(settings: Settings) -> ssl.SSLContext:
         return _ReloadedCertificate(cert, key).context
     except OSError as error:
         raise Problem(
-            "InvalidSetting",
+            Reason.INVALID_SETTING,
             f"--metrics-cert-path: {cert} and {key} must be a PEM certificate and its key"
             f" ({error})",
         ) from None
@@ -109,7 +110,9 @@ async def _self_signed() -> ssl.SSLContext:
             sys.executable, "-m", "koptan.operator.self_signed", pem
         )
         if await child.wait():
-            raise Problem("NoCertificate", "could not make a certificate; set --metrics-cert-path")
+            raise Problem(
+                Reason.NO_CERTIFICATE, "could not make a certificate; set --metrics-cert-path"
+            )
         return _server_context(pem, pem)
 
 

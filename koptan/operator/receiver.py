@@ -12,6 +12,7 @@ from koptan.errors import Problem
 from koptan.forges import webhooks
 from koptan.forges.interface import Hint
 from koptan.kube.client import API_FAILURES
+from koptan.reasons import Reason
 from koptan.settings import flag_name, variable_name
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ def application(secret: str, pushed: Pushed) -> web.Application:
     # A Secret made with `echo` ends in a newline, which nobody pastes into a forge's form.
     if not (secret := secret.strip()):
         raise Problem(
-            "InvalidSetting",
+            Reason.INVALID_SETTING,
             f"{flag_name('push_bind_address')} needs {variable_name('push_secret')}, the secret"
             " that webhooks are signed with; make one with: openssl rand -hex 32",
         )

@@ -9,6 +9,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.settings import BindAddress, flag_name
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ async def listen(
             await web.TCPSite(runner, address.host or None, address.port, ssl_context=tls).start()
         except OSError as error:
             raise Problem(
-                "CannotListen",
+                Reason.CANNOT_LISTEN,
                 f"{flag_name(setting)}: cannot listen on {address.host}:{address.port}"
                 f" ({error.strerror}); choose another address, or 0 for off",
             ) from None

@@ -9,7 +9,7 @@ import re
 from koptan.api.previews import PreviewState
 from koptan.kube.kinds import Key
 from koptan.kube.names import fingerprint
-from koptan.previews.progress import SEED_FAILED
+from koptan.reasons import Reason
 
 _FAILURES = {
     "CIFailed": "The build failed",
@@ -17,7 +17,7 @@ _FAILURES = {
     "ServiceFailed": "A service failed",
     "InvalidFile": "The Project's file has a mistake",
     "NotAllowed": "The Project's file asks for what the Project was not given",
-    SEED_FAILED: "The seed command failed",
+    Reason.SEED_FAILED: "The seed command failed",
 }
 _UNDER_WAY = {"Building": "Building", "Seeding": "Seeding its data", "Ready": "Ready"}
 

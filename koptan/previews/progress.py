@@ -8,9 +8,9 @@ from koptan.api.project import ProjectStatus
 from koptan.api.service import ServiceStatus
 from koptan.kube import names
 from koptan.kube.kinds import Obj, key_of
+from koptan.reasons import Reason
 
 REF_DELAY_SECONDS = 60
-SEED_FAILED = "SeedFailed"
 
 
 class PreviewProgress(NamedTuple):
@@ -30,7 +30,7 @@ def of_preview(preview: Obj, model: type[ServiceStatus | ProjectStatus]) -> Prev
     has_asked_git = status.last_handled_refresh == names.annotations_of(preview).get(names.REFRESH)
     # A forge lists a new request a moment before git has its ref.
     is_early = (
-        status.reason("Ready") == "RevisionUnresolved"
+        status.reason("Ready") == Reason.REVISION_UNRESOLVED
         and seconds_since(preview["metadata"]["creationTimestamp"]) < REF_DELAY_SECONDS
     )
     if is_current and status.phase == "Failed" and not is_early:

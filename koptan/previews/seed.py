@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from koptan.kube import names
 from koptan.kube.kinds import Obj, key_of
-from koptan.previews.progress import SEED_FAILED, PreviewProgress
+from koptan.previews.progress import PreviewProgress
+from koptan.reasons import Reason
 
 # On the preview's Service, since a cluster may clear finished Jobs away.
 SEEDED = f"{names.PREFIX}seeded"
@@ -32,7 +33,7 @@ def next_step(service: Obj, command: str, jobs: list[Obj], ready: PreviewProgres
     if name not in ends:
         return SeedStep(seeding, start=name)
     cure = f"See: kubectl logs job/{name} -n {key.namespace}; the next release tries again"
-    return SeedStep(PreviewProgress("Failed", SEED_FAILED, cure, ready.url))
+    return SeedStep(PreviewProgress("Failed", Reason.SEED_FAILED, cure, ready.url))
 
 
 def _end(job: Obj) -> str:

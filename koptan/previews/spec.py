@@ -12,13 +12,13 @@ from koptan.api.run import PodOptions, Volume
 from koptan.api.service import Build, ServiceSpec, Source
 from koptan.errors import Problem
 from koptan.previews import naming
-from koptan.previews.access import INVALID
 from koptan.previews.variables import (
     ConfigMaps,
     database_variables,
     inheritance_of,
     is_from_a_secret,
 )
+from koptan.reasons import Reason
 from koptan.registry.names import DOCKER_HUB, host_of
 from koptan.settings import Settings
 
@@ -136,11 +136,12 @@ def _image(parent: Parent, variant: Variant, settings: Settings) -> Image:
     repo = ours.repo.strip("/") or f"{their_repo}_preview"
     if f"{registry}/{repo}" == f"{their_registry}/{their_repo}":
         raise Problem(
-            INVALID, "previews.image.repo is where this Service's own images go; name another"
+            Reason.INVALID_SPEC,
+            "previews.image.repo is where this Service's own images go; name another",
         )
     if host_of(f"{registry}/{repo}") == DOCKER_HUB and (variant.fork or not ours.repo):
         raise Problem(
-            INVALID,
+            Reason.INVALID_SPEC,
             "Docker Hub makes a new repository public; set previews.image.repo to one that exists,"
             " or for forks previews.image.registry to another registry",
         )
@@ -173,7 +174,9 @@ def _expose(parent: Parent, variant: Variant, settings: Settings) -> Expose | No
         host = f"{naming.word(variant.tag)}.{theirs.host}"
     their_hosts = [name for name in (theirs.host, *theirs.hosts) if name]
     if host in their_hosts:
-        raise Problem(INVALID, f"{host} is a host of {parent.name}; change previews.domain")
+        raise Problem(
+            Reason.INVALID_SPEC, f"{host} is a host of {parent.name}; change previews.domain"
+        )
     return Expose(
         host=host,
         path=theirs.path,

@@ -6,7 +6,7 @@ from koptan.api.project import PreviewOf, ProductPreviews, ProjectSpec, ProjectS
 from koptan.errors import Problem
 from koptan.kube import names
 from koptan.kube.kinds import Obj
-from koptan.previews.progress import SEED_FAILED
+from koptan.reasons import Reason
 
 
 def project_spec(project: Obj, link: PreviewOf, ref: str) -> ProjectSpec:
@@ -43,5 +43,7 @@ def seeder(previews: ProductPreviews, preview: Obj, services: Mapping[str, Obj])
     ]
     if not found:
         cure = f"choose from {', '.join(member.name for member in members)}"
-        raise Problem(SEED_FAILED, f"previews.seedService names no service of the file; {cure}")
+        raise Problem(
+            Reason.SEED_FAILED, f"previews.seedService names no service of the file; {cure}"
+        )
     return min(found, key=lambda s: (not s["spec"].get("databases"), not s["spec"].get("volumes")))

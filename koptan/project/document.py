@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 MAX_BYTES = 128 * 1024
 MAX_DEPTH = 20
@@ -19,7 +20,7 @@ _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 class Mistake(Problem):
     def __init__(self, file: str, line: int, message: str) -> None:
         place = f"{file}:{line}" if line else file
-        super().__init__("InvalidFile", f"{place}: {message}"[:1000])
+        super().__init__(Reason.INVALID_FILE, f"{place}: {message}"[:1000])
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import re
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 KEY = "auth"
 HEADER = "Koptan-Login"
@@ -30,4 +31,4 @@ def parse(text: str, secret: str) -> dict[str, str]:
 
 def _unusable(secret: str, cause: str) -> Problem:
     cure = "write it with `koptan protect` or `htpasswd -nB USER`"
-    return Problem("SecretUnavailable", f'key "{KEY}" of secret "{secret}": {cause}; {cure}')
+    return Problem(Reason.SECRET_UNAVAILABLE, f'key "{KEY}" of secret "{secret}": {cause}; {cure}')

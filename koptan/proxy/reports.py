@@ -10,6 +10,7 @@ from koptan.kube.client import Client
 from koptan.kube.kinds import Key
 from koptan.kube.pod_proxy import NoReply
 from koptan.proxy.counters import KEPT_MINUTES, LATENCY_BOUNDS_MS, STATUS_CLASSES
+from koptan.reasons import Reason
 
 CLASSES, BUCKETS = len(STATUS_CLASSES), len(LATENCY_BOUNDS_MS) + 1
 _ANSWER_SECONDS = 4
@@ -62,4 +63,6 @@ async def read(client: Client, pod: Key, port: int, minutes: int = 0) -> Traffic
     try:
         return TrafficReport.model_validate_json(reply.body)
     except ValidationError:
-        raise NoReply("Unreachable", f"its proxy gave no counts (HTTP {reply.status})") from None
+        raise NoReply(
+            Reason.UNREACHABLE, f"its proxy gave no counts (HTTP {reply.status})"
+        ) from None

@@ -12,9 +12,9 @@ import httpx
 
 from koptan.errors import Problem
 from koptan.network import Network
+from koptan.reasons import Reason
 from koptan.registry.names import DOCKER_HUB, ImageName, canonical_host
 
-REASON = "ImageUnavailable"
 # The most that registries themselves accept for a manifest.
 MAX_DOCUMENT_BYTES = 4 * 1024 * 1024
 _ACCEPT = {
@@ -32,7 +32,11 @@ class RegistryProblem(Problem):
     """`status` is the registry's answer, or 0 if there was none."""
 
     def __init__(self, message: str, status: int = 0) -> None:
-        super().__init__(REASON, message, "image.credentialsSecret" if status in (401, 403) else "")
+        super().__init__(
+            Reason.IMAGE_UNAVAILABLE,
+            message,
+            "image.credentialsSecret" if status in (401, 403) else "",
+        )
         self.status = status
 
 

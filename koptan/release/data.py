@@ -5,12 +5,12 @@ from base64 import b64encode
 from collections.abc import Collection, Sequence
 
 from koptan.api.cd import CDSpec
-from koptan.api.reasons import Reason
 from koptan.api.release import Release, RunSettings
 from koptan.api.run import Volume
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Kind, Obj, key_of
+from koptan.reasons import Reason
 from koptan.release import values as copied
 from koptan.release.app import App, service_name
 from koptan.units import parse_quantity

@@ -8,13 +8,13 @@ from contextlib import suppress
 
 from koptan.api.cd import CDSpec
 from koptan.api.database import DatabaseStatus
-from koptan.api.reasons import Reason
 from koptan.api.release import Address, BoundDatabase, Environment, Release, Resources
 from koptan.api.run import AppResources, DatabaseUse, PodOptions
 from koptan.database_engines import ENGINES
 from koptan.errors import Problem
 from koptan.kube import names
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 from koptan.release import data, routes, sidecar, sizes
 from koptan.release.app import has_web, inner_host
 from koptan.release.variables import ADDRESS_FORMS, address_variable

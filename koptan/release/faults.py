@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from koptan.api.conditions import State
 from koptan.api.failure import Failure
-from koptan.api.reasons import Reason, State
 from koptan.api.release import Release
 from koptan.api.run import WEB
+from koptan.reasons import Reason
 from koptan.redaction import redact
 from koptan.release.observed import AppPod
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from koptan.api.cd import CDSpec, CDStatus
-from koptan.api.reasons import Reason, State
+from koptan.api.conditions import State
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.kinds import Obj, key_of
 from koptan.proxy.configuration import Rules, files_for
+from koptan.reasons import Reason
 from koptan.release import app, sidecar
 from koptan.settings import Settings
 

@@ -4,9 +4,10 @@ from datetime import datetime
 
 from koptan.api.base import seconds_since
 from koptan.api.cd import CDSpec, HeldRelease
-from koptan.api.reasons import Reason, State
+from koptan.api.conditions import State
 from koptan.api.run import WEB
 from koptan.kube.pods import ObservedCondition, silent_node
+from koptan.reasons import Reason
 from koptan.release import faults, workloads
 from koptan.release.app import App, marker_of
 from koptan.release.observed import AppPod, Job, ObservedCD, Workload

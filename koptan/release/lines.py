@@ -6,10 +6,10 @@ A line replaces the image's ENTRYPOINT and CMD, so it runs alike in every image.
 import re
 
 from koptan.api.artifact import Artifact
-from koptan.api.reasons import Reason
 from koptan.api.release import EffectiveSettings
 from koptan.api.run import RELEASE, WEB
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.shell import ShellLine
 
 _VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})")

@@ -6,13 +6,14 @@ from typing import Literal, Self
 
 from koptan.api.artifact import Artifact
 from koptan.api.cd import CDStatus, HeldRelease
-from koptan.api.reasons import Reason, State
+from koptan.api.conditions import State
 from koptan.api.release import Environment, Release
 from koptan.api.traffic import Asked
 from koptan.kube import names
 from koptan.kube.kinds import Obj, key_of
 from koptan.kube.pods import Container, Exit, ObservedCondition, Pod, conditions_of
 from koptan.proxy import ports
+from koptan.reasons import Reason
 from koptan.release.app import (
     CONTAINER,
     ROLLOUT,

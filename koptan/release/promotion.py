@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from koptan.api.artifact import Artifact
-from koptan.api.reasons import Reason
 from koptan.api.service import Promotion
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 
 class Origin(NamedTuple):

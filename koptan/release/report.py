@@ -5,9 +5,10 @@ from datetime import datetime
 
 from koptan.api.base import seconds_since
 from koptan.api.cd import Candidate, CDSpec, CDStatus, HeldRelease
-from koptan.api.reasons import HEALTHY, READY, RELEASED, ROUTED, Reason, State, overall
+from koptan.api.conditions import HEALTHY, READY, RELEASED, ROUTED, State, overall
 from koptan.api.release import CronState, ProcessState
 from koptan.api.run import RELEASE, WEB
+from koptan.reasons import Reason
 from koptan.release import events, health, history, jobs
 from koptan.release.app import marker_of, service_name
 from koptan.release.judging import checks, error_rate

@@ -8,13 +8,14 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from koptan.api.base import seconds_since
+from koptan.api.conditions import State
 from koptan.api.pipeline import Expose, Gateway
-from koptan.api.reasons import Reason, State
 from koptan.api.release import Address, RunSettings
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.kinds import Kind, Obj, key_of
 from koptan.proxy import ports
+from koptan.reasons import Reason
 from koptan.release import app
 from koptan.settings import Settings
 

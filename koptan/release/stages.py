@@ -7,9 +7,10 @@ from datetime import datetime
 
 from koptan.api.base import seconds_since, timestamp
 from koptan.api.cd import Candidate, CDSpec, CDStatus, HeldRelease, Request, Stage
-from koptan.api.reasons import RELEASED, Reason, State
+from koptan.api.conditions import RELEASED, State
 from koptan.api.release import Record, Release, ReleaseSummary
 from koptan.api.run import RELEASE
+from koptan.reasons import Reason
 from koptan.release import blame, events, health, history, jobs, rollback
 from koptan.release.app import marker_of
 from koptan.release.judging import checks, error_rate

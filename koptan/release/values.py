@@ -11,9 +11,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from koptan.api.core import EnvVar
-from koptan.api.reasons import Reason
 from koptan.api.release import Release, RunSettings
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.secrecy import is_credential
 
 ENV, ENV_FROM, VOLUMES = "env", "envFrom", "volumes"

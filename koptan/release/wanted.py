@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 from koptan.api.artifact import Artifact
 from koptan.api.cd import Candidate, CDSpec, CDStatus, Request
+from koptan.api.conditions import State
 from koptan.api.pipeline import Expose
-from koptan.api.reasons import Reason, State
 from koptan.api.release import Release
 from koptan.kube import names
+from koptan.reasons import Reason
 from koptan.release import causes, history, rollback, routes
 from koptan.release.observed import ObservedCD
 from koptan.release.settings import effective_settings, release_key, shaping

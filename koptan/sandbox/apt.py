@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.sandbox import cache
 from koptan.sandbox.process import run
 
@@ -38,7 +39,7 @@ def unpack(archive: Path, folder: Path) -> None:
         tar = ["tar", "-x", "--keep-directory-symlink", "--no-same-owner", "-C", str(folder)]
         failed = subprocess.run(tar, stdin=deb.stdout).returncode
     if failed or deb.returncode:
-        raise Problem("InstallFailed", f"could not unpack {archive}; delete it and try again")
+        raise Problem(Reason.INSTALL_FAILED, f"could not unpack {archive}; delete it and try again")
 
 
 def _require_apt() -> None:
@@ -49,7 +50,7 @@ def _require_apt() -> None:
     }
     if missing := [package for package, is_there in found.items() if not is_there]:
         raise Problem(
-            "ToolMissing",
+            Reason.TOOL_MISSING,
             "the sandbox is made of Debian's packages; to fetch and verify them, install your"
             f" system's {' and '.join(missing)}",
         )

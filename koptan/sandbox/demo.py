@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.sandbox.support import obstacle
 
 KIND_SCRIPT = Path(__file__).with_name("kind-demo.sh")
@@ -30,9 +31,11 @@ def demo(example: Path) -> None:
 def _run_on_kind(example: Path, machine: str) -> None:
     why = f"the sandbox does not run on {machine}, so the demo uses kind"
     if missing := [name for name in ("docker", "kind", "helm") if not shutil.which(name)]:
-        raise Problem("ToolMissing", f"{why}; install {' and '.join(missing)}")
+        raise Problem(Reason.TOOL_MISSING, f"{why}; install {' and '.join(missing)}")
     if subprocess.run(["docker", "info"], capture_output=True).returncode:
-        raise Problem("ToolMissing", f"{why}; start Docker, which does not answer `docker info`")
+        raise Problem(
+            Reason.TOOL_MISSING, f"{why}; start Docker, which does not answer `docker info`"
+        )
     env = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     state = Path("build/kind-demo").absolute()
     raise SystemExit(subprocess.run(["sh", KIND_SCRIPT, example, state], env=env).returncode)

@@ -7,6 +7,7 @@ from operator import call
 from pathlib import Path
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.sandbox import cache, database_images, qemu, standins, tools
 from koptan.sandbox.guest_process import Guest
 from koptan.sandbox.process import run
@@ -69,7 +70,7 @@ def _mke2fs() -> Path:
     # It lives in sbin, which an ordinary user's PATH leaves out.
     if found := shutil.which("mke2fs") or shutil.which("mke2fs", path="/usr/sbin:/sbin"):
         return Path(found)
-    raise Problem("ToolMissing", "mke2fs is needed but is not installed: install e2fsprogs")
+    raise Problem(Reason.TOOL_MISSING, "mke2fs is needed but is not installed: install e2fsprogs")
 
 
 def _add_programs(root: Path, programs: list[Path], cni: Path) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.sandbox.process import Command, Daemon
 
 # boot.sh prints it, some five seconds into an emulated boot.
@@ -48,7 +49,7 @@ class Guest(Daemon):
         self.stop(grace=0)
         if self._boots == len(self._patience):
             raise Problem(
-                "GuestSilent",
+                Reason.GUEST_SILENT,
                 f"the node did not boot in {self._boots} tries; try again when this machine is"
                 f" less busy. {self.log} ends:\n{self.last_words()}",
             )

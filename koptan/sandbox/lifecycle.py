@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from contextlib import ExitStack
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.sandbox import cache
 from koptan.sandbox.running import Home, Sandbox
 from koptan.sandbox.support import require_supported_platform
@@ -29,7 +30,7 @@ def up(
     sandbox = Sandbox.find(home)
     if (sandbox.online, sandbox.operator, sandbox.hardening) != (online, operator, hardening):
         raise Problem(
-            "SandboxDiffers",
+            Reason.SANDBOX_DIFFERS,
             f"a sandbox is running {'online' if sandbox.online else 'offline'} and "
             f"{'with' if sandbox.operator else 'without'} the operator, hardened by "
             f"{', '.join(sandbox.hardening) or 'nothing'}, which is not what was "
@@ -61,7 +62,7 @@ def open_console(home: Home) -> str:
     with console.stdout as output:
         if link := output.readline().decode().strip():
             return link
-    raise Problem("ConsoleFailed", f"the console did not start: {home.console.last_words()}")
+    raise Problem(Reason.CONSOLE_FAILED, f"the console did not start: {home.console.last_words()}")
 
 
 def _start(home: Home, options: list[str], report: Callable[[str], None]) -> None:
@@ -77,5 +78,5 @@ def _start(home: Home, options: list[str], report: Callable[[str], None]) -> Non
         if not home.addresses.exists():
             supervisor.wait()
             cause = home.supervisor.last_words() or "it was stopped"
-            raise Problem("SandboxFailed", f"the sandbox did not start: {cause}")
+            raise Problem(Reason.SANDBOX_FAILED, f"the sandbox did not start: {cause}")
         on_failure.pop_all()

@@ -18,6 +18,7 @@ from shutil import which
 from typing import TypeVar
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 T = TypeVar("T")
 Command = Sequence[str | Path]
@@ -38,10 +39,10 @@ def run(
     try:
         done = subprocess.run(command, cwd=cwd, env=env, input=stdin, capture_output=True)
     except FileNotFoundError:
-        raise Problem("ToolMissing", f"{name} is needed but is not installed") from None
+        raise Problem(Reason.TOOL_MISSING, f"{name} is needed but is not installed") from None
     if done.returncode:
         said = (done.stderr or done.stdout).decode(errors="replace").strip()[-2000:]
-        raise Problem("ToolFailed", f"{name} exited with code {done.returncode}: {said}")
+        raise Problem(Reason.TOOL_FAILED, f"{name} exited with code {done.returncode}: {said}")
     return done.stdout.decode(errors="replace")
 
 
@@ -55,7 +56,9 @@ def free_port() -> int:
             probe.bind(("127.0.0.1", port))
             fcntl.lockf(_port_locks(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
             return port
-    raise Problem("NoFreePort", f"found no free port from {SHARED_PORTS.start} up on 127.0.0.1")
+    raise Problem(
+        Reason.NO_FREE_PORT, f"found no free port from {SHARED_PORTS.start} up on 127.0.0.1"
+    )
 
 
 @cache
@@ -75,7 +78,7 @@ def wait_for(check: Callable[[], T | None], what: str, timeout: float, every: fl
     deadline = time.monotonic() + timeout
     while not (value := check()):
         if time.monotonic() > deadline:
-            raise Problem("TimedOut", f"waited {timeout:.0f} s for {what}")
+            raise Problem(Reason.TIMEOUT, f"waited {timeout:.0f} s for {what}")
         time.sleep(every)
     return value
 
@@ -100,7 +103,8 @@ class Daemon:
         if (code := self.process.poll()) is not None:
             said = self.last_words()
             raise Problem(
-                "ServerStopped", f"{self.name} exited with code {code}. {self.log} ends:\n{said}"
+                Reason.SERVER_STOPPED,
+                f"{self.name} exited with code {code}. {self.log} ends:\n{said}",
             )
 
     def last_words(self) -> str:

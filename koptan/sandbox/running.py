@@ -10,6 +10,7 @@ import httpx
 
 from koptan.api.crds import crds
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.sandbox import cache, gateway_api, standins
 from koptan.sandbox.access import KubeAccess
 from koptan.sandbox.background import Background
@@ -76,13 +77,13 @@ class Sandbox:
         if not home.supervisor.pid():
             cause = home.supervisor.last_words()
             raise Problem(
-                "NoSandbox",
+                Reason.NO_SANDBOX,
                 "no sandbox is running: start it with `koptan sandbox up`"
                 + (f". The last one stopped because {cause}" if cause else ""),
             )
         if not home.addresses.exists():
             raise Problem(
-                "NoSandbox", f"the sandbox is still starting: see the logs in {home.state}"
+                Reason.NO_SANDBOX, f"the sandbox is still starting: see the logs in {home.state}"
             )
         return cls(**json.loads(home.addresses.read_text()))
 

@@ -5,6 +5,7 @@ import platform
 from packaging.version import Version
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 # Debian 12's, whose programs run with this machine's.
 OLDEST_GLIBC = "2.36"
@@ -23,7 +24,7 @@ def obstacle() -> str:
 def require_supported_platform() -> None:
     if found := obstacle():
         raise Problem(
-            "UnsupportedPlatform",
+            Reason.UNSUPPORTED_PLATFORM,
             f"the sandbox needs Linux on x86-64 with glibc {OLDEST_GLIBC} or later, and this is"
             f" {found}. Use kind or an existing cluster instead: see docs/getting-started.md",
         )

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.sandbox import apt, cache
 from koptan.sandbox.support import require_supported_platform
 
@@ -49,7 +50,7 @@ def program(name: str) -> Path:
     if name in DEBIAN_PROGRAMS:
         return program_root(name) / DEBIAN_PROGRAMS[name][1]
     known = ", ".join(sorted(CONDA_PROGRAMS | DEBIAN_PROGRAMS))
-    raise Problem("UnknownProgram", f"there is no recipe for {name}; there are: {known}")
+    raise Problem(Reason.UNKNOWN_PROGRAM, f"there is no recipe for {name}; there are: {known}")
 
 
 def program_root(name: str) -> Path:
@@ -123,5 +124,5 @@ async def _install_conda(specs: Sequence[str], folder: Path, prefix: str | None)
         )
     except Exception as error:  # rattler's errors share no base class
         raise Problem(
-            "InstallFailed", f"could not install {', '.join(specs)} from conda-forge: {error}"
+            Reason.INSTALL_FAILED, f"could not install {', '.join(specs)} from conda-forge: {error}"
         ) from error

@@ -13,6 +13,7 @@ import httpx
 
 from koptan.errors import Problem
 from koptan.kube.names import cd_name
+from koptan.reasons import Reason
 from koptan.sandbox import packages
 from koptan.sandbox.access import direct_environment
 from koptan.sandbox.process import run, wait_for
@@ -73,7 +74,7 @@ def _koptan(sandbox: Sandbox, *arguments: str) -> None:
     _echo_command("koptan", *arguments)
     env = {**direct_environment(), "KUBECONFIG": str(sandbox.kubeconfig)}
     if subprocess.run([sys.executable, "-P", "-m", "koptan", *arguments], env=env).returncode:
-        raise Problem("DemoFailed", f"`koptan {arguments[0]}` failed; logs: {sandbox.folder}")
+        raise Problem(Reason.DEMO_FAILED, f"`koptan {arguments[0]}` failed; logs: {sandbox.folder}")
 
 
 def _address(namespace: str) -> str:

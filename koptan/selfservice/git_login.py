@@ -7,9 +7,9 @@ from koptan.api.selfservice import NewRepo, SelfServiceSpec
 from koptan.errors import Problem
 from koptan.forges import tokens
 from koptan.forges.interface import DEFAULT_GIT_USER, RepositoryAddress
-from koptan.forges.repositories import REASON
 from koptan.forges.tokens import Tokens
 from koptan.kube.secrets import Secret
+from koptan.reasons import Reason
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ async def creation_token(minter: Tokens, secret: Secret, repo: NewRepo) -> str:
     key, owner = repo.token_secret_ref.key, repo.owner.strip("/")
     if tokens.uses_app(secret, key) and not (owner and repo.provider == "github"):
         raise Problem(
-            REASON,
+            Reason.REPO_UNAVAILABLE,
             "a GitHub App can create a repository only in an organisation on GitHub;"
             " set repo.create.owner to that",
         )

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from koptan.api.reasons import READY, State
+from koptan.api.conditions import READY, State
 from koptan.api.selfservice import SelfServiceSpec, SelfServiceStatus
 from koptan.errors import Problem
 from koptan.forges.repositories import forge_of
 from koptan.kube import kinds
 from koptan.kube.kinds import Key, Kind, Obj
+from koptan.reasons import Reason
 from koptan.selfservice import children, health, token
 from koptan.selfservice.git_login import GitLogin
 
@@ -118,6 +119,8 @@ def _review_variables(spec: SelfServiceSpec, login: GitLogin) -> dict[str, str]:
     if not (spec.review and repo):
         return {}
     if not login.token:
-        raise Problem("Failed", "review needs a token for the forge: set repo.existing.secretRef")
+        raise Problem(
+            Reason.FAILED, "review needs a token for the forge: set repo.existing.secretRef"
+        )
     provider, url = forge_of(repo)
     return {"KOPTAN_AGENT_FORGE": provider, "KOPTAN_AGENT_FORGE_URL": url}

@@ -16,6 +16,7 @@ from koptan.forges.rest import ForgeUnavailable
 from koptan.kube.client import API_FAILURES
 from koptan.kube.kinds import Key
 from koptan.kube.secrets import Secrets
+from koptan.reasons import Reason
 
 log = logging.getLogger(__name__)
 SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 10, 300
@@ -89,7 +90,7 @@ class CheckPoller:
             except Exception as error:
                 log.exception("could not read the checks of %s", question.sha)
                 cause = f"{type(error).__name__}; the operator's log has the details"
-                poll.answer = Problem("ForgeUnavailable", cause)
+                poll.answer = Problem(Reason.FORGE_UNAVAILABLE, cause)
             for key in poll.waiting:
                 self._changed(key)
             await asyncio.sleep(pause)

@@ -4,6 +4,7 @@ import posixpath
 from pathlib import Path
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.source.git import Git
 from koptan.tree import MAX_FILE_BYTES, Entry
 
@@ -99,4 +100,4 @@ class FolderContents:
 
 
 def _unread(cause: str) -> Problem:
-    return Problem("DiscoveryFailed", cause)
+    return Problem(Reason.DISCOVERY_FAILED, cause)

@@ -11,6 +11,7 @@ from koptan.api.journal import Commit
 from koptan.errors import Problem
 from koptan.kube.client import API_FAILURES
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 from koptan.source.hosts import Hosts
 from koptan.source.remote import Remote, Unreachable
 from koptan.source.snapshot import Snapshot
@@ -120,10 +121,13 @@ class Reader(Generic[T]):
         except Problem as problem:
             failure = Problem(problem.reason, problem.message, problem.field)
         except API_FAILURES as error:
-            failure, wait = Problem("DiscoveryFailed", f"could not read the Secret: {error}"), 1
+            failure, wait = (
+                Problem(Reason.DISCOVERY_FAILED, f"could not read the Secret: {error}"),
+                1,
+            )
         except Exception as error:
             log.exception("could not read %s at %s", target.remote.url, target.sha)
-            failure = Problem("DiscoveryFailed", f"reading the commit failed: {error!r:.200}")
+            failure = Problem(Reason.DISCOVERY_FAILED, f"reading the commit failed: {error!r:.200}")
         finally:
             # A cancelled fetch is out already, and a new one may have taken its place.
             fetch = self._fetches.get(target)

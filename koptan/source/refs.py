@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.source import tags
 from koptan.source.url import RepoUrl
 
@@ -18,7 +19,7 @@ _UNSIFTED_BYTES = 64 * 1024
 class EmptyRepository(Problem):
     def __init__(self, url: RepoUrl) -> None:
         super().__init__(
-            "RevisionUnresolved", f"{url} is empty; Koptan is waiting for its first commit"
+            Reason.REVISION_UNRESOLVED, f"{url} is empty; Koptan is waiting for its first commit"
         )
 
 
@@ -97,7 +98,7 @@ def not_found(url: RepoUrl, revision: str, branches: Sequence[str]) -> Problem:
         return EmptyRepository(url)
     if is_pattern(revision):
         return Problem(
-            "RevisionUnresolved",
+            Reason.REVISION_UNRESOLVED,
             f'{url} has no tag "{revision.removeprefix(TAGS)}" with a version, pre-releases aside;'
             " push one such as v1.0.0, or change source.tags",
             "source.tags",
@@ -106,7 +107,7 @@ def not_found(url: RepoUrl, revision: str, branches: Sequence[str]) -> Problem:
         cause = f"the default branch of {url} does not exist"
     elif re.fullmatch(r"[0-9a-fA-F]{7,39}", revision):
         return Problem(
-            "RevisionUnresolved",
+            Reason.REVISION_UNRESOLVED,
             f'"{revision}" is no branch or tag of {url}, and git cannot look a short SHA up'
             " remotely; give all 40 characters in source.revision",
             "source.revision",
@@ -114,7 +115,7 @@ def not_found(url: RepoUrl, revision: str, branches: Sequence[str]) -> Problem:
     else:
         cause = f'{url} has no branch or tag "{revision}"'
     return Problem(
-        "RevisionUnresolved",
+        Reason.REVISION_UNRESOLVED,
         f"{cause}; push it, or set source.revision to a branch such as: {', '.join(branches)}",
         "source.revision",
     )

@@ -8,6 +8,7 @@ from koptan.forges.interface import basic
 from koptan.forges.rest import ForgeUnavailable
 from koptan.forges.tokens import CLONE, Tokens, git_user
 from koptan.kube.secrets import SecretProblem, Secrets
+from koptan.reasons import Reason
 from koptan.redaction import redact
 from koptan.source.url import RepoUrl
 
@@ -18,7 +19,7 @@ class Unreachable(Problem):
     """The host gave no usable answer, and may give one later."""
 
     def __init__(self, url: RepoUrl, cause: str, field: str = "") -> None:
-        super().__init__("RevisionUnresolved", f"cannot read {url}: {cause}", field)
+        super().__init__(Reason.REVISION_UNRESOLVED, f"cannot read {url}: {cause}", field)
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,13 +52,13 @@ class Remote:
         url, ref = RepoUrl.parse(source.repo), source.secret_ref
         if ref and url.scheme in ("http", "git"):
             raise Problem(
-                "InvalidSource",
+                Reason.INVALID_SOURCE,
                 f"a token is never sent over {url.scheme}://; use https, or remove secretRef",
                 "source.repo",
             )
         if not ref and url.scheme == "ssh":
             raise Problem(
-                "InvalidSource",
+                Reason.INVALID_SOURCE,
                 "an ssh repository needs source.secretRef, a Secret with the keys ssh-privatekey"
                 " and known_hosts; for a public repository, use its https URL",
                 LOGIN_FIELD,

@@ -10,6 +10,7 @@ from typing import Any
 import httpx
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.source.refs import PEELED
 from koptan.source.remote import LOGIN_FIELD, RemoteLogin, Unreachable
 from koptan.source.url import RepoUrl
@@ -44,7 +45,9 @@ async def locate(http: httpx.AsyncClient, url: RepoUrl, login: RemoteLogin) -> L
             async with aclosing(_lines(here, response)) as lines:
                 async for line in lines:
                     if line == b"object-format=sha256\n":
-                        raise Problem("InvalidSource", f"{url} uses SHA-256; Koptan needs SHA-1")
+                        raise Problem(
+                            Reason.INVALID_SOURCE, f"{url} uses SHA-256; Koptan needs SHA-1"
+                        )
                     speaks_v2 |= line == b"version 2\n"
                     if _REF.match(line):
                         break
@@ -84,7 +87,7 @@ def _packet(text: str) -> bytes:
 def _redirected(url: RepoUrl, target: str) -> RepoUrl:
     if not target.endswith(_ADVERTISEMENT) or not target.startswith(("https:", f"{url.scheme}:")):
         raise Problem(
-            "RevisionUnresolved",
+            Reason.REVISION_UNRESOLVED,
             f"{url} redirects to a page that is no repository, such as a sign-in page;"
             " check source.repo, and give a private repository a source.secretRef",
             LOGIN_FIELD,
@@ -136,7 +139,9 @@ def _check(url: RepoUrl, login: RemoteLogin, status: int) -> None:
                 " token belongs with a user's name, put that in the Secret's key username"
             )
         answer = "was not found" if status == 404 else "refused access"
-        raise Problem("RevisionUnresolved", f"{url} {answer} (HTTP {status}); {cure}", LOGIN_FIELD)
+        raise Problem(
+            Reason.REVISION_UNRESOLVED, f"{url} {answer} (HTTP {status}); {cure}", LOGIN_FIELD
+        )
     if status >= 400:
         raise Unreachable(url, f"the host answered HTTP {status}")
 

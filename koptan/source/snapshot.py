@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from koptan.api.journal import Commit
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.source import refs
 from koptan.source.git import Git, OverMemoryLimit
 from koptan.source.remote import Unreachable
@@ -68,7 +69,7 @@ class Snapshot:
             data = self._object("tree", self.object_id(folder), MAX_FOLDER_BYTES) or b""
             if len(data) > MAX_FOLDER_BYTES:
                 raise Problem(
-                    "DiscoveryFailed",
+                    Reason.DISCOVERY_FAILED,
                     f"the folder /{folder} lists over {MAX_FOLDER_BYTES >> 20} MiB of names;"
                     " move its files into subfolders",
                 )

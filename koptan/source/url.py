@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from koptan.errors import Problem
 from koptan.forges.interface import RepositoryAddress
+from koptan.reasons import Reason
 
 _PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
 _USER = r"[^-/@:\s][^/@:\s]*"
@@ -37,7 +38,7 @@ class RepoUrl:
         if not parts or not text.isprintable() or not 0 < port < 65536:
             # The text is not quoted, as it may hold a password.
             raise Problem(
-                "InvalidSource",
+                Reason.INVALID_SOURCE,
                 "source.repo must be an https, http, ssh or git URL with a host and a path, or"
                 " git@host:path, with no password, query or hidden character; put a token in"
                 " source.secretRef",

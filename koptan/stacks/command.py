@@ -4,6 +4,7 @@ import posixpath
 from dataclasses import dataclass
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.shell import ASSIGNMENT, ShellLine
 
 
@@ -16,7 +17,7 @@ class Command(ShellLine):
     def __post_init__(self) -> None:
         if self.fault:
             message = f"cannot use the start command from {self.source}: {self.fault}"
-            raise Problem("DiscoveryFailed", message, "build.startCommand")
+            raise Problem(Reason.DISCOVERY_FAILED, message, "build.startCommand")
 
     @property
     def programs(self) -> list[str]:

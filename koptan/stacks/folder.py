@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from xml.etree.ElementTree import Element
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks.manifest import PackageManifest, parse_json, parse_toml, parse_xml
 from koptan.tree import Entry, FileTooLarge, Tree
 
@@ -29,7 +30,7 @@ class Folder:
         path = posixpath.normpath(posixpath.join(self.path, name.replace("\\", "/")))
         if path.split("/")[0] in ("..", ""):
             raise Problem(
-                "DiscoveryFailed",
+                Reason.DISCOVERY_FAILED,
                 f"a manifest in {self} refers to {name[:200]!r}, which is outside the repository; "
                 "commit it there, or depend on a published version",
             )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks import envfiles, heroku_shell, listen, public, unused
 from koptan.stacks.command import Command
 from koptan.stacks.folder import Folder
@@ -122,7 +123,7 @@ def _dockerfile(app: AppFolder, stack: Stack, recipe: Recipe, env_files: list[st
     dockerfile = render(stack.name, values, app.options)
     if len(dockerfile.encode()) > MAX_DOCKERFILE_BYTES:
         raise Problem(
-            "DiscoveryFailed",
+            Reason.DISCOVERY_FAILED,
             f"the manifests in {app.folder} give a Dockerfile of more than "
             f"{MAX_DOCKERFILE_BYTES >> 10} KiB; add one of your own",
         )
@@ -134,7 +135,7 @@ def _stack(app: AppFolder) -> Stack:
     if language := app.options.language.strip().lower():
         if language not in STACKS:
             raise Problem(
-                "DiscoveryFailed",
+                Reason.DISCOVERY_FAILED,
                 f"build.language {language[:40]!r} is not one of {', '.join(STACKS)}",
                 "build.language",
             )
@@ -171,7 +172,7 @@ def _stack_without_manifest(app: AppFolder) -> Stack:
                 app.found("language", stack.name, path)
                 return stack
         if right in unused.MANIFESTS:  # a build without it would succeed, and lack every package
-            raise Problem("DiscoveryFailed", unused.rename(path, right))
+            raise Problem(Reason.DISCOVERY_FAILED, unused.rename(path, right))
     below = _apps_below(app.folder)
     are_pages = set(below) <= {f"{app.folder / name} (static)" for name in SERVER_PAGES}
     for stack in STACKS.values() if are_pages else ():
@@ -225,7 +226,7 @@ def _nothing_found(folder: Folder, apps: list[str]) -> Problem:
         else "Add one of these, or set build.language."
     )
     return Problem(
-        "DiscoveryFailed",
+        Reason.DISCOVERY_FAILED,
         f"no Dockerfile and no supported stack found in {folder}{_renames(folder)}. {cure} "
         f"Looked for {', '.join(SEARCH)}, {markers}.",
         "build.contextDir" if apps else "build.language",

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-REASON = "LocalDataAtRisk"
 # The volume for files that have no folder of their own.
 VOLUME = "/koptan/data"
 # Where a generated image holds the committed files that a volume would hide.

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.tree import MAX_FILE_BYTES, Entry, Tree
 
 # Outside git there is no list of ignored files, but nobody commits these.
@@ -60,4 +61,4 @@ def _committable(root: Path) -> set[PurePosixPath]:
 
 
 def _unreadable(path: str, error: OSError) -> Problem:
-    return Problem("DiscoveryFailed", f"cannot read {path}: {error.strerror}")
+    return Problem(Reason.DISCOVERY_FAILED, f"cannot read {path}: {error.strerror}")

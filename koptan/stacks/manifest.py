@@ -10,6 +10,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.tree import FileTooLarge
 
 # A parsed document takes many times its size in memory.
@@ -23,7 +24,7 @@ LONG_TOML_KEY = re.compile(
 
 
 def unreadable(path: str, why: str) -> Problem:
-    return Problem("DiscoveryFailed", f"cannot read {path}: {why}")
+    return Problem(Reason.DISCOVERY_FAILED, f"cannot read {path}: {why}")
 
 
 @dataclass(frozen=True)

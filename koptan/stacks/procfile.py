@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.shell import MAX_LINE_LENGTH, TOKEN
 from koptan.tree import Tree
 
@@ -88,7 +89,7 @@ def parse_procfile(path: str, text: str) -> Procfile:
         elif name == "web":  # it becomes the start command, which has checks of its own
             if commands.setdefault(name, command) != command:
                 raise Problem(
-                    "DiscoveryFailed", f"cannot read {path}: it has two web lines; keep one"
+                    Reason.DISCOVERY_FAILED, f"cannot read {path}: it has two web lines; keep one"
                 )
             continue
         elif not command or len(command) > MAX_LINE_LENGTH or "\0" in command:

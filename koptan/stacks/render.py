@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Undefined
 from markupsafe import Markup
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks.model import Options
 from koptan.stacks.public import is_for_pages
 
@@ -39,7 +40,7 @@ SECRET_PATHS = {
 
 def _refuse(value: str) -> Problem:
     return Problem(
-        "DiscoveryFailed",
+        Reason.DISCOVERY_FAILED,
         f"{value[:80]!r} has characters that cannot go into a generated Dockerfile; "
         "rename it, or add a Dockerfile",
     )
@@ -127,7 +128,9 @@ def _checked(names: tuple[str, ...], rule: re.Pattern[str], field: str) -> list[
     for name in names:
         if not rule.fullmatch(name):
             raise Problem(
-                "DockerfileFailed", f"{name[:80]!r} in {field} must match {rule.pattern}", field
+                Reason.DOCKERFILE_FAILED,
+                f"{name[:80]!r} in {field} must match {rule.pattern}",
+                field,
             )
     return sorted(set(names))
 

@@ -5,6 +5,7 @@ import re
 
 from koptan.dockerfile import instructions, runs_as_root, stages
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.shell import MAX_LINE_LENGTH
 from koptan.stacks import public, unused
 from koptan.stacks.manifest import parse_yaml
@@ -57,7 +58,7 @@ def context_folder(tree: Tree, options: Options) -> str:
     found = tree.resolve(path)
     if found is None or found[1] is not Entry.FOLDER:
         raise Problem(
-            "DiscoveryFailed",
+            Reason.DISCOVERY_FAILED,
             f"build.contextDir {path!r} is not a folder in the repository{_hint(tree, path)}",
             "build.contextDir",
         )
@@ -73,9 +74,9 @@ def own_dockerfile(tree: Tree, context: str, options: Options) -> DockerfilePlan
         ignore_path = f"{path}.dockerignore"
         dockerignore = _text(tree, ignore_path) if tree.is_file(ignore_path) else ""
     except Problem as problem:
-        raise Problem("DockerfileFailed", problem.message, problem.field) from None
+        raise Problem(Reason.DOCKERFILE_FAILED, problem.message, problem.field) from None
     if not dockerfile.strip():
-        raise Problem("DockerfileFailed", f"{path} is empty; fill it in or delete it")
+        raise Problem(Reason.DOCKERFILE_FAILED, f"{path} is empty; fill it in or delete it")
     check_target(dockerfile, path, options.target)
     source = "build.dockerfilePath" if options.dockerfile_path else "found in the context"
     build_variables = public.declared(dockerfile, options.public_names)
@@ -161,7 +162,7 @@ def _find(tree: Tree, context: str, options: Options) -> str | None:
     inside = posixpath.join(context, path)
     hint = f"; it starts at the root, so write {inside}" if tree.is_file(inside) else ""
     raise Problem(
-        "DockerfileFailed",
+        Reason.DOCKERFILE_FAILED,
         f"build.dockerfilePath {path!r} is not a file in the repository{hint or _hint(tree, path)}",
         "build.dockerfilePath",
     )
@@ -184,7 +185,7 @@ def _text(tree: Tree, path: str) -> str:
     text = tree.text(path)
     if len(text.encode()) > MAX_DOCKERFILE_BYTES:
         raise Problem(
-            "DockerfileFailed",
+            Reason.DOCKERFILE_FAILED,
             f"{path} is larger than {MAX_DOCKERFILE_BYTES >> 10} KiB; move its data into files",
         )
     return text
@@ -197,7 +198,7 @@ def check_target(dockerfile: str, name: str, target: str) -> None:
     named = [stage.name for stage in stages(dockerfile) if stage.name]
     if target.lower() not in named:
         raise Problem(
-            "DockerfileFailed",
+            Reason.DOCKERFILE_FAILED,
             f"build.target {target!r} is not a stage of {name}; "
             f"its stages are: {', '.join(named) or 'none with a name'}",
             "build.target",

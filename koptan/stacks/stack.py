@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks.command import Command
 from koptan.stacks.folder import Folder
 from koptan.stacks.manifest import PackageManifest
@@ -68,7 +69,9 @@ class AppFolder:
         why = f"{command.source} runs a build tool, which is not in the final image"
         if self.options.start_command:
             raise Problem(
-                "DiscoveryFailed", f"{why}; name the built program instead", "build.startCommand"
+                Reason.DISCOVERY_FAILED,
+                f"{why}; name the built program instead",
+                "build.startCommand",
             )
         self.notes.append(f"{why}; the built program is started instead")
         return None
@@ -128,7 +131,9 @@ def listed(names: Iterable[object], limit: int = 10) -> str:
 
 
 def ambiguous(what: str, candidates: Iterable[object], cure: str, field: str = "") -> Problem:
-    return Problem("DiscoveryFailed", f"found several {what}: {listed(candidates)}; {cure}", field)
+    return Problem(
+        Reason.DISCOVERY_FAILED, f"found several {what}: {listed(candidates)}; {cure}", field
+    )
 
 
 def several_apps(what: str, folders: Iterable[object]) -> Problem:
@@ -141,7 +146,7 @@ class NothingToStart(Problem):
 
 def nothing_to_start(app: AppFolder, looked_for: str) -> Problem:
     return NothingToStart(
-        "DiscoveryFailed",
+        Reason.DISCOVERY_FAILED,
         f"found nothing to start in {app.folder}: looked for {looked_for}; "
         "set build.startCommand, or add a Procfile with a web line",
         "build.startCommand",
@@ -150,7 +155,7 @@ def nothing_to_start(app: AppFolder, looked_for: str) -> Problem:
 
 def missing(app: AppFolder, what: str) -> Problem:
     return Problem(
-        "DiscoveryFailed",
+        Reason.DISCOVERY_FAILED,
         f"found no {what} in {app.folder}; set build.contextDir to the app's folder, "
         "or add a Dockerfile",
         "build.contextDir",

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks.libraries import LIBRARIES
 from koptan.stacks.manifest import unreadable
 from koptan.stacks.stack import AppFolder
@@ -68,7 +69,9 @@ def asked_packages(app: AppFolder) -> set[str]:
     for name in app.options.packages:
         if not PACKAGE.fullmatch(name):
             raise Problem(
-                "DockerfileFailed", f"build.packages: {_not_a_package(name)}", "build.packages"
+                Reason.DOCKERFILE_FAILED,
+                f"build.packages: {_not_a_package(name)}",
+                "build.packages",
             )
     asked = {"build.packages": list(app.options.packages)}
     for name in here.files(""):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from packaging.specifiers import SpecifierSet
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks.folder import Folder
 from koptan.stacks.stack import AppFolder
 
@@ -26,7 +27,7 @@ class Wish:
 
     def unreadable(self, example: str) -> Problem:
         return Problem(
-            "DiscoveryFailed",
+            Reason.DISCOVERY_FAILED,
             f"cannot read the version {self.text[:60]!r} in {self.source}; "
             f"write one such as {example}",
         )
@@ -83,7 +84,7 @@ class Runtime:
                 app.found("version", line, wish.source)
                 return ToolVersion(line, "" if release.endswith(f".{NEWEST}") else release)
         raise Problem(
-            "DiscoveryFailed",
+            Reason.DISCOVERY_FAILED,
             f"no {self.name} from {self.lines[0]} to {self.lines[-1]} satisfies {wish.text!r} in "
             f"{wish.source}; change the range, or add a Dockerfile",
         )

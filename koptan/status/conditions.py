@@ -2,9 +2,10 @@
 
 from koptan.api.artifact import Artifact
 from koptan.api.cd import CDStatus
+from koptan.api.conditions import HEALTHY, RELEASED, ROUTED, State
 from koptan.api.failure import Failure
-from koptan.api.reasons import HEALTHY, RELEASED, ROUTED, Reason, State
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 _NOTHING_SERVES = State(False, Reason.STARTING, "No release serves yet")
 _NO_ROUTE_YET = State(False, Reason.STARTING, "The route is not made yet")

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from koptan.api.reasons import BUILT, HEALTHY, READY, RELEASED, ROUTED, Reason, State, overall
+from koptan.api.conditions import BUILT, HEALTHY, READY, RELEASED, ROUTED, State, overall
 from koptan.api.service import ServicePhase, ServiceStatus
+from koptan.reasons import Reason
 
 # The Service could not hand its spec to the CD. No build will mend that, so it is told first.
 _NOT_HANDED_OVER = (Reason.CD_FAILED, Reason.SECRET_UNAVAILABLE)

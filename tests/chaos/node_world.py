@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack
 from random import Random
 
-from koptan.api.reasons import Reason
 from koptan.data import backups
 from koptan.kube import kinds, names
 from koptan.kube.kinds import key_of
+from koptan.reasons import Reason
 from koptan.release.app import ROLLOUT
 from koptan.sandbox.gitserver import GitServer
 from tests.chaos.replicas import Replicas

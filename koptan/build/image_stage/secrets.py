@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from koptan.build.credentials import NOT_ALLOWED, secrets_named_by
+from koptan.build.credentials import secrets_named_by
 from koptan.build.image_stage.publish import KEY, PASSWORD
 from koptan.build.image_stage.stage import ImageStage
 from koptan.build.request import WantedBuild
@@ -10,6 +10,7 @@ from koptan.errors import Problem
 from koptan.kube.client import ApiError
 from koptan.kube.kinds import Key, Obj
 from koptan.kube.secrets import SecretProblem, Secrets
+from koptan.reasons import Reason
 
 
 async def read_signing_key(secrets: Secrets, key: Key) -> list[str]:
@@ -18,12 +19,14 @@ async def read_signing_key(secrets: Secrets, key: Key) -> list[str]:
         secret = await secrets.read(*key)
         values = [secret.raw(KEY), secret.data.get(PASSWORD, b"")]
     except SecretProblem as problem:
-        raise Problem(NOT_ALLOWED, f"the signing key: {problem.message}") from None
+        raise Problem(Reason.SECRET_NOT_ALLOWED, f"the signing key: {problem.message}") from None
     except ApiError as error:
         if error.status != 403:
             raise
         cure = f"an admin can add {key.namespace} to --watch-namespace"
-        raise Problem(NOT_ALLOWED, f"the operator may not read the signing key; {cure}") from None
+        raise Problem(
+            Reason.SECRET_NOT_ALLOWED, f"the operator may not read the signing key; {cure}"
+        ) from None
     return [value.decode(errors="replace") for value in values]
 
 
@@ -44,13 +47,13 @@ def require_separation(
         reached |= named
         if shared := sorted(named & app_secrets):
             raise Problem(
-                NOT_ALLOWED,
+                Reason.SECRET_NOT_ALLOWED,
                 f'plugin "{name}" names secret "{shared[0]}", which a running app uses; give the'
                 " check a Secret of its own, or an empty server with databases",
             )
     if key and key.namespace == build.ci.namespace and key.name in reached | app_secrets:
         raise Problem(
-            NOT_ALLOWED,
+            Reason.SECRET_NOT_ALLOWED,
             f'secret "{key.name}" holds the signing key, and the app, a check or build.secrets'
             " names it too; keep the key in a Secret of its own",
         )

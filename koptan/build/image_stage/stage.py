@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from koptan.api.ciplugin import CIPluginSpec
-from koptan.build.request import INVALID
 from koptan.build.steps import BuildJob
 from koptan.errors import Problem
 from koptan.kube.kinds import Key
 from koptan.kube.names import fingerprint
+from koptan.reasons import Reason
 from koptan.registry.names import ImageName
 
 
@@ -31,7 +31,7 @@ def image_stage(job: BuildJob, plugins: Mapping[str, CIPluginSpec]) -> ImageStag
         key = Key(*job.settings.signing_key_secret.split("/"))
     if (key or build.sbom) and len(ImageName.parse(build.repository).path) < 2:
         fault = "syft and cosign refuse an image name of one letter; set image.repo"
-        raise Problem(INVALID, fault, "image.repo")
+        raise Problem(Reason.INVALID_SPEC, fault, "image.repo")
     checks = {name: spec for name, spec in plugins.items() if spec.stage == "image"}
     return ImageStage(checks, build.sbom, key)
 

@@ -2,11 +2,11 @@
 
 from koptan.api.ciplugin import CIPluginSpec, CodeQL
 from koptan.build import steps
-from koptan.build.attachment import UNAVAILABLE
 from koptan.build.resources import sized
 from koptan.build.steps import BuildJob
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 from koptan.settings import Settings
 from koptan.units import parse_quantity
 
@@ -91,13 +91,13 @@ def _analysis(job: BuildJob, spec: CIPluginSpec, languages: list[str]) -> Obj:
 def _languages(plugin: str, codeql: CodeQL, stack: str) -> list[str]:
     if not codeql.languages and stack not in _EXTRACTORS:
         raise Problem(
-            UNAVAILABLE,
+            Reason.PLUGIN_UNAVAILABLE,
             f'plugin "{plugin}" can\'t tell what to analyse in a {stack or "custom"} build;'
             " set its codeql.languages",
         )
     if "swift" in codeql.languages:
         raise Problem(
-            UNAVAILABLE,
+            Reason.PLUGIN_UNAVAILABLE,
             f'plugin "{plugin}" can\'t analyse Swift, which CodeQL reads only on macOS;'
             " remove it from codeql.languages",
         )

@@ -6,12 +6,12 @@ import httpx
 
 from koptan.api.ciplugin import CIPluginSpec
 from koptan.build import steps
-from koptan.build.attachment import UNAVAILABLE
 from koptan.build.resources import sized
 from koptan.build.steps import BuildJob
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
 from koptan.network import Network
+from koptan.reasons import Reason
 
 _PORTS = {"http": 80, "https": 443}
 _EXCLUDES_CSHARP = re.compile(r"sonar\.exclusions=.*\*\.cs\b")
@@ -26,11 +26,15 @@ def containers(job: BuildJob, name: str, spec: CIPluginSpec) -> list[Obj]:
     assert sonar
     leaves_out_csharp = any(_EXCLUDES_CSHARP.search(argument) for argument in sonar.extra_args)
     if build.language == "dotnet" and not leaves_out_csharp:
-        raise Problem(UNAVAILABLE, f'plugin "{name}" can\'t scan this Service: {_DOTNET_CURE}')
+        raise Problem(
+            Reason.PLUGIN_UNAVAILABLE, f'plugin "{name}" can\'t scan this Service: {_DOTNET_CURE}'
+        )
     try:
         server = httpx.URL(sonar.host_url)
     except httpx.InvalidURL as error:
-        raise Problem(UNAVAILABLE, f'plugin "{name}" is invalid: hostURL: {error}') from None
+        raise Problem(
+            Reason.PLUGIN_UNAVAILABLE, f'plugin "{name}" is invalid: hostURL: {error}'
+        ) from None
     variables = {
         "SONAR_HOST_URL": sonar.host_url,
         "KOPTAN_PROJECT_KEY": sonar.project_key or f"{build.ci.namespace}_{build.service}",

@@ -7,6 +7,7 @@ import click
 from koptan.cli.options import Cluster, on_cluster, output_option
 from koptan.cli.terminal import document, say
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 _COLOURS = {"ok": "green", "unknown": "dim", "warning": "yellow", "failure": "red"}
 
@@ -60,7 +61,7 @@ async def doctor(
     if output:
         document(results, output)
     if failures := sum(result["level"] == "failure" for result in results):
-        raise Problem("ChecksFailed", f"{failures} of {len(results)} checks failed")
+        raise Problem(Reason.CHECKS_FAILED, f"{failures} of {len(results)} checks failed")
 
 
 def _show_progress(line: str) -> None:

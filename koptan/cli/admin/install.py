@@ -14,6 +14,7 @@ from koptan.cli.options import Seconds, connected, run, take_target
 from koptan.cli.terminal import confirm, prompt, say
 from koptan.errors import Problem
 from koptan.install import chart
+from koptan.reasons import Reason
 
 if TYPE_CHECKING:
     from koptan.install.choices import Choices
@@ -82,7 +83,7 @@ async def _install(options: dict[str, Any]) -> None:
         try:
             site = await installer.run(options["timeout"])
         except Problem as problem:
-            if problem.reason == helm.FAILED:
+            if problem.reason == Reason.HELM_FAILED:
                 await _show_troubles(client, namespace)
             raise
     if result := results.asked():
@@ -150,9 +151,11 @@ def _consent(is_given: bool, grant: str) -> None:
     if is_given:
         return
     if not sys.stdin.isatty():
-        raise Problem("NoConsent", "that was not granted: run this in a terminal, or add --yes")
+        raise Problem(
+            Reason.NO_CONSENT, "that was not granted: run this in a terminal, or add --yes"
+        )
     if not confirm("Grant that?"):
-        raise Problem("NoConsent", "that was not granted, so nothing was installed")
+        raise Problem(Reason.NO_CONSENT, "that was not granted, so nothing was installed")
 
 
 async def _show_troubles(client: "Client", namespace: str) -> None:

@@ -10,6 +10,7 @@ from koptan import __version__, logs
 from koptan.cli.garbage import quick_imports
 from koptan.errors import Problem
 from koptan.operator import flags
+from koptan.reasons import Reason
 from koptan.settings import SECRET_SETTINGS, Settings, variable_name
 
 
@@ -29,7 +30,9 @@ def operator(**parsed: Any) -> None:
         logs.configure(settings)
         _run(settings)
     except Problem as problem:
-        failure = click.UsageError if problem.reason == "InvalidSetting" else click.ClickException
+        failure = (
+            click.UsageError if problem.reason == Reason.INVALID_SETTING else click.ClickException
+        )
         raise failure(problem.message) from None
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.sandbox import hardening
 
 if TYPE_CHECKING:
@@ -68,7 +69,9 @@ def status() -> None:
 
     running = Sandbox.find(Home.default())
     if not (running.api.answers("/readyz") and running.node_is_ready()):
-        raise Problem("NodeNotReady", f"the sandbox is not ready: see the logs in {running.folder}")
+        raise Problem(
+            Reason.NODE_NOT_READY, f"the sandbox is not ready: see the logs in {running.folder}"
+        )
     _describe(running)
 
 
@@ -103,7 +106,9 @@ def packages(folder: Path, python: tuple[str, ...], npm: tuple[str, ...]) -> Non
 
     running = Sandbox.find(Home.default())
     if running.online:
-        raise Problem("SandboxOnline", "this sandbox is online: its builds fetch what they need")
+        raise Problem(
+            Reason.SANDBOX_ONLINE, "this sandbox is online: its builds fetch what they need"
+        )
     offer(running.registry, folder, python, npm, lifecycle.timed_steps())
 
 

@@ -24,6 +24,7 @@ from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key
 from koptan.kube.secrets import Secrets
+from koptan.reasons import Reason
 from koptan.selfservice import token
 from koptan.units import format_duration
 
@@ -117,7 +118,9 @@ async def _wait_for_agent(client: Client, key: Key, timeout: float) -> AgentClie
 async def _newest_run(agent: AgentClient, *, must_be_running: bool) -> str:
     runs = await agent.runs()
     if not runs or (must_be_running and runs[0]["status"] != "running"):
-        raise Problem("RunNotFound", "no run is going on" if runs else "there has been no run yet")
+        raise Problem(
+            Reason.RUN_NOT_FOUND, "no run is going on" if runs else "there has been no run yet"
+        )
     return str(runs[0]["id"])
 
 
@@ -125,7 +128,9 @@ async def _newest_request(agent: AgentClient) -> int:
     for run in await agent.runs():
         if number := previews.request_number(run.get("reviewURL") or ""):
             return number
-    raise Problem("RunNotFound", "no run has opened a pull request yet; leave --continue out")
+    raise Problem(
+        Reason.RUN_NOT_FOUND, "no run has opened a pull request yet; leave --continue out"
+    )
 
 
 async def _show_run(events: AsyncGenerator[Event, None], key: Key) -> Event:
@@ -138,7 +143,7 @@ async def _show_run(events: AsyncGenerator[Event, None], key: Key) -> Event:
         note(f"\nThe run goes on: koptan ask {key.name} -n {key.namespace} --attach (or --cancel)")
         raise
     if event["type"] == "error":
-        raise Problem("RunFailed", str(event.get("message")))
+        raise Problem(Reason.RUN_FAILED, str(event.get("message")))
     return event
 
 
@@ -174,7 +179,7 @@ async def _follow_preview(
                 return
             state = await previews.until_seeded(client, parent, number)
     except Problem as problem:
-        if problem.reason != previews.NO_PREVIEW:
+        if problem.reason != Reason.NO_PREVIEW:
             raise
         note(f"It has no preview: {problem.message}")
         return
@@ -211,7 +216,7 @@ async def _check_answer(client: Client, chain: Chain) -> None:
         note("Its Pods are ready, but the API server could not fetch / from them.")
     elif status >= 500:
         cure = f"koptan logs {key.name} -n {key.namespace}"
-        raise Problem("AppFailed", f"the app answers GET / with {status}: {cure}")
+        raise Problem(Reason.APP_FAILED, f"the app answers GET / with {status}: {cure}")
     else:
         say(("✓", "green"), f" It answers GET / with {status}")
 

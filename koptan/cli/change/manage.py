@@ -25,6 +25,7 @@ from koptan.client.state.chain import read_service
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import Client
+from koptan.reasons import Reason
 
 
 @click.command()
@@ -39,7 +40,7 @@ async def refresh(cluster: Cluster, name: str | None, wait: bool, timeout: float
         return
     key = await service_key(cluster, name)
     if (await read_service(cluster.client, key))["spec"].get("suspend"):
-        raise Problem("Suspended", f"{key.name} is suspended; run `koptan resume {key.name}`")
+        raise Problem(Reason.SUSPENDED, f"{key.name} is suspended; run `koptan resume {key.name}`")
     await changes.refresh(cluster.client, key)
     say(f"{key.name} asks git for its newest commit.")
     await outcome(cluster, key, wait, timeout)

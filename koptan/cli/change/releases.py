@@ -13,6 +13,7 @@ from koptan.client.state.chain import Chain, read_service
 from koptan.client.text import age, short
 from koptan.errors import Problem
 from koptan.kube.client import Client
+from koptan.reasons import Reason
 from koptan.units import format_duration
 
 _FIRST_COLUMNS = ["COMMIT", "RESULT", "AGE", "TOOK", "DIGEST"]
@@ -112,13 +113,15 @@ async def _compare(client: Client, chain: Chain, wanted: str, output: str | None
     if not all(numbers):
         raise click.UsageError("write --diff as v12, or as v9..v12")
     if numbers == [1]:
-        raise Problem("NoRelease", "v1 is the first release, so there is none to compare it with")
+        raise Problem(
+            Reason.NO_RELEASE, "v1 is the first release, so there is none to compare it with"
+        )
     found = []
     for number in numbers if len(numbers) == 2 else (numbers[0] - 1, numbers[0]):
         release = await releases.read_release(client, chain.key, number)
         if release is None:
             history = f"`koptan history {chain.key.name}` lists the recent ones"
-            raise Problem("NoRelease", f"the settings of v{number} are not kept; {history}")
+            raise Problem(Reason.NO_RELEASE, f"the settings of v{number} are not kept; {history}")
         found.append(release)
     differences = releases.differences(*found)
     if output:

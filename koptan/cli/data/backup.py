@@ -38,6 +38,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj, key_of
+from koptan.reasons import Reason
 from koptan.units import format_duration, parse_duration
 
 
@@ -62,7 +63,7 @@ async def setup(
     spec = {"interval": interval and _duration(interval), "keepDays": keep_days}
     saved = recovery_file.read(file) if file.exists() else {}
     if saved and saved[REPOSITORY] != login[REPOSITORY]:
-        raise Problem("InvalidInput", f"{file} has the key of another store; name a new file")
+        raise Problem(Reason.INVALID_INPUT, f"{file} has the key of another store; name a new file")
     present = await stores.login_of(client, await stores.find(client, namespace))
     is_own = present.get(REPOSITORY) == login[REPOSITORY]
     known = present if is_own else saved
@@ -97,9 +98,11 @@ async def now(cluster: Cluster, name: str | None, in_cluster: bool) -> None:
         await _copy_in_the_cluster(client, key.namespace, reachable(found))
         note(f"These copies lie in the cluster. For some outside it: {copy_ages.SETUP}")
     else:
-        raise Problem("NoStore", f"there is no data to copy, and no store; see `{copy_ages.SETUP}`")
+        raise Problem(
+            Reason.NO_STORE, f"there is no data to copy, and no store; see `{copy_ages.SETUP}`"
+        )
     if left := [one.task for one in found if not one.is_reachable]:
-        raise Problem("NotReady", f"not copied, as it is not ready: {', '.join(left)}")
+        raise Problem(Reason.NOT_READY, f"not copied, as it is not ready: {', '.join(left)}")
 
 
 async def _copy_in_the_cluster(client: Client, namespace: str, wanted: list[str]) -> None:

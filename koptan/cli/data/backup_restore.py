@@ -32,6 +32,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, key_of
+from koptan.reasons import Reason
 
 
 @click.command()
@@ -65,7 +66,7 @@ async def restore(
     present = await stores.find(client, key.namespace)
     if name and not in_cluster and (present.is_unfinished if present else file):
         raise Problem(
-            "InvalidInput",
+            Reason.INVALID_INPUT,
             f"namespace {key.namespace} has yet to be restored, and its next copies would push out"
             f" the apps other than {key.name}. Leave the name out, to restore them all",
         )
@@ -89,7 +90,7 @@ async def restore(
         await work.bring_back(objects)
     if work.missing:
         raise Problem(
-            "NotFound",
+            Reason.NOT_FOUND,
             f"all else is back, but the store has no copy of {', '.join(work.missing)}."
             " Its apps wait until you create it",
         )
@@ -112,7 +113,9 @@ async def _restore_volumes(
         else:
             note(f"{task} has no copy from then.")
     if not chosen:
-        raise Problem("NotFound", "nothing was restored; `koptan backup list` shows the times")
+        raise Problem(
+            Reason.NOT_FOUND, "nothing was restored; `koptan backup list` shows the times"
+        )
     if replace:
         await volume_restores.refuse_if_mounted(client, key.namespace, [one for one, _ in chosen])
         await _save_what_is_replaced(client, store, key, replaced, yes)
@@ -126,7 +129,7 @@ async def _recovered_store(client: Client, key: Key, file: Path) -> stores.Outsi
     present = await stores.login_of(client, await stores.find(client, key.namespace))
     if present and present.get(REPOSITORY) != login[REPOSITORY]:
         raise Problem(
-            "OtherStore",
+            Reason.OTHER_STORE,
             f"namespace {key.namespace} is copied to another store; restore into a new namespace",
         )
     if present:
@@ -144,7 +147,7 @@ async def _save_what_is_replaced(
     copyable = reachable(await data_of(client, key._replace(name="")))
     if unsaved := [task for task in replaced if task not in copyable]:
         raise Problem(
-            "NotSaved",
+            Reason.NOT_SAVED,
             f"nothing was restored, as {', '.join(unsaved)} can't be copied first. That takes a"
             " Database that is Ready, or a volume that a Service names, with its backups on."
             " Bring a deleted app back first, without --replace; or delete the data, if it may go",

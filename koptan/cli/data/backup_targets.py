@@ -16,6 +16,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 
 app_argument = click.argument("name", required=False, shell_complete=names_of(kinds.SERVICE))
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -30,7 +31,7 @@ async def chosen_store(client: Client, namespace: str, in_cluster: bool) -> stor
     store = outside or await stores.find(client, namespace, IN_CLUSTER)
     if in_cluster and store is None:
         raise Problem(
-            "NotFound", f"no volume of namespace {namespace} has a copy in the cluster yet"
+            Reason.NOT_FOUND, f"no volume of namespace {namespace} has a copy in the cluster yet"
         )
     return store or await stores.read(client, namespace)
 

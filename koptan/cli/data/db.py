@@ -23,6 +23,7 @@ from koptan.database_engines import DEFAULT_ENGINE, ENGINES
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.kinds import key_of
+from koptan.reasons import Reason
 
 
 @click.group(commands=[db_copies.dump, db_copies.restore, db_copies.backup, proxy])
@@ -67,7 +68,7 @@ async def set_(cluster: Cluster, name: str, wait: bool, timeout: float, **option
     if wait:
         status = (await databases.until_ready(cluster.client, database.key, timeout, say)).status
         if not status.is_true("Accepted"):
-            raise Problem("ChangeRefused", status.message)
+            raise Problem(Reason.CHANGE_REFUSED, status.message)
         say(status.message)
 
 
@@ -79,7 +80,9 @@ async def password(cluster: Cluster, name: str) -> None:
     """Give Database NAME a new password. Its server restarts, and its apps get a release."""
     database = await databases.read(cluster.client, cluster.key(name))
     if not database.status.login_revision:
-        raise Problem("NotReady", f"{database.key.name} has yet to start with its first password")
+        raise Problem(
+            Reason.NOT_READY, f"{database.key.name} has yet to start with its first password"
+        )
     await databases.renew_password(cluster.client, database, restores.START_SECONDS, say)
     say(f"{database.key.name} has a new password, in the Secret {database.names.server}.")
 
@@ -95,7 +98,7 @@ async def reset(cluster: Cluster, name: str, yes: bool) -> None:
     name = database.key.name
     if not restores.has_lost_its_data(database):
         raise Problem(
-            "HasData",
+            Reason.HAS_DATA,
             f"{name} has not lost its data, so it stays as it is; `koptan db delete` deletes it",
         )
     if not yes:
@@ -172,9 +175,9 @@ async def delete(cluster: Cluster, name: str, yes: bool, force: bool) -> None:
 
 def _last_backup(database: Database) -> str | tuple[str, str]:
     last = database.status.last_backup
-    if database.status.reason("BackedUp") == "BackupFailed":
+    if database.status.reason("BackedUp") == Reason.BACKUP_FAILED:
         return "failed", "red"
-    if database.status.reason("BackedUp") == "PartlyFailed":
+    if database.status.reason("BackedUp") == Reason.PARTLY_FAILED:
         return "in-part", "red"
     if last:
         return age(last.time)

@@ -23,6 +23,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 
 CHUNK_BYTES = 256 * 1024
 name_argument = click.argument("name", shell_complete=names_of(kinds.DATABASE))
@@ -148,13 +149,13 @@ async def _existing_target(client: Client, source: Database, key: Key) -> Databa
     target = Database.of(obj) if obj else None
     if target and target.spec.engine != source.spec.engine:
         raise Problem(
-            "InvalidInput",
+            Reason.INVALID_INPUT,
             f"{key.name} is {target.spec.engine}, and can't take the data of {source.spec.engine};"
             " name another Database, or a new one",
         )
     if not target and await databases.parts_of(client, key):
         raise Problem(
-            "NameTaken",
+            Reason.NAME_TAKEN,
             f"a deleted Database {key.name} left its data; choose another name,"
             f" or delete that with `koptan db delete {key} --yes`",
         )

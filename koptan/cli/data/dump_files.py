@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from koptan.errors import Problem
 from koptan.kube.exec import Sink
+from koptan.reasons import Reason
 
 
 @contextmanager
@@ -54,4 +55,6 @@ def _writing(file: Path | None) -> Iterator[None]:
         yield
     except OSError as error:
         where = file or "standard output"
-        raise Problem("WriteFailed", f"could not write to {where}: {error.strerror}") from None
+        raise Problem(
+            Reason.WRITE_FAILED, f"could not write to {where}: {error.strerror}"
+        ) from None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from koptan.client.first_deploy.remotes import RemoteUrl
 from koptan.client.text import count
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,13 @@ class Checkout:
     @classmethod
     def find(cls) -> "Checkout":
         if not _git("rev-parse", "--git-dir"):
-            raise Problem("NoCheckout", "this folder is not a git checkout")
+            raise Problem(Reason.NO_CHECKOUT, "this folder is not a git checkout")
         branch = _git("symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
         remotes = _git("remote").splitlines()
         if not remotes:
-            raise Problem("NoCheckout", "this checkout has no remote for the cluster to build from")
+            raise Problem(
+                Reason.NO_CHECKOUT, "this checkout has no remote for the cluster to build from"
+            )
         liked = (_git("config", f"branch.{branch}.remote"), "origin", remotes[0])
         name = next(name for name in liked if name in remotes)
         remote = RemoteUrl.parse(_git("remote", "get-url", "--", name))
@@ -43,7 +46,7 @@ class Checkout:
             if _git("rev-parse", "--verify", "--quiet", self._remote_ref(branch)):
                 return branch
         raise Problem(
-            "NotPushed",
+            Reason.NOT_PUSHED,
             f"branch {self.branch} is not on {self.remote_name}, and the cluster builds what is"
             f" pushed; run `git push -u {self.remote_name} {self.branch}`",
         )
@@ -64,5 +67,5 @@ def _git(*arguments: str) -> str:
     try:
         done = subprocess.run(["git", *arguments], capture_output=True, text=True, errors="replace")
     except FileNotFoundError:
-        raise Problem("NoCheckout", "git is not installed") from None
+        raise Problem(Reason.NO_CHECKOUT, "git is not installed") from None
     return done.stdout.strip() if done.returncode == 0 else ""

@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 from koptan.api.project import FILE
-from koptan.api.reasons import Reason
 from koptan.cli import inputs
 from koptan.cli.deploy import findings
 from koptan.cli.deploy.edit import FLAGS, edit_of
@@ -40,6 +39,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import ApiError
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 from koptan.stacks.needs.model import Line
 
 # The operator asks a failing app again within this time.
@@ -94,7 +94,7 @@ async def _deploy(options: dict[str, Any], origin: GivenRepository) -> None:
         except ApiError as error:
             if error.status != 422:
                 raise
-            raise Problem("InvalidInput", in_plain_words(error, FLAGS)) from None
+            raise Problem(Reason.INVALID_INPUT, in_plain_words(error, FLAGS)) from None
         # A suspended Service does not ask git, so only the checkout knows what is kept back.
         is_held = service and service["spec"].get("suspend") and edit.fields["source.revision"]
         commit = origin.tree.commit if is_held and origin.tree else ""
@@ -234,7 +234,7 @@ async def _set_up(cluster: Cluster, key: Key, setup: Line) -> None:
     command = OneOffCommand(argv_of([setup.command]), reads_input=False)
     if code := await run_once(cluster.client, key, command):
         raise Problem(
-            "SetupFailed", f"{key.name} serves, but {setup.source} exited with code {code}"
+            Reason.SETUP_FAILED, f"{key.name} serves, but {setup.source} exited with code {code}"
         )
 
 

@@ -20,6 +20,7 @@ from koptan.client.sizes import disk_size, memory_size
 from koptan.database_engines import ENGINES
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 from koptan.registry.names import host_of
 from koptan.shell import ShellLine
 
@@ -95,7 +96,7 @@ def edit_of(options: Options, origin: GivenRepository, name: str, is_new: bool) 
         password=_password(name, options),
     )
     if faults := [*schema.faults(edit.applied_to({})), *_faults_of_lines(options)]:
-        raise Problem("InvalidInput", refusals.listed(faults, FLAGS))
+        raise Problem(Reason.INVALID_INPUT, refusals.listed(faults, FLAGS))
     return edit
 
 
@@ -135,7 +136,7 @@ def _process(wanted: str) -> Obj:
     name, _, line = wanted.partition("=")
     if name == WEB or is_job(name):
         raise Problem(
-            "InvalidInput",
+            Reason.INVALID_INPUT,
             f"--process is for workers, and the name {name} is taken; give another,"
             " or use --command, --release-command or --cron",
         )
@@ -161,7 +162,7 @@ def _parts(pairs: str) -> dict[str, str]:
     if not variables or set(variables.values()) - set(get_args(DatabasePart)):
         known = ", ".join(get_args(DatabasePart))
         raise Problem(
-            "InvalidInput", f"--database-parts takes VARIABLE=PART; the parts are {known}"
+            Reason.INVALID_INPUT, f"--database-parts takes VARIABLE=PART; the parts are {known}"
         )
     return variables
 

@@ -16,8 +16,8 @@ from koptan.client.own_network import own_network
 from koptan.client.text import one_line
 from koptan.errors import Problem
 from koptan.kube.kinds import Key, Obj
+from koptan.reasons import Reason
 from koptan.secrecy import PAGE_PREFIXES
-from koptan.stacks import kept
 from koptan.stacks.needs.model import Needs
 from koptan.tree import Tree
 
@@ -64,7 +64,7 @@ async def completed(
     proposal = await _for(cluster, edit, propose(edit, needs, stored, here))
     if losses := proposal.losses(edit, stored):
         cure = "Keep it with --volume PATH, or let it go with --discard-local-data."
-        raise Problem(kept.REASON, "\n".join([*losses, cure]))
+        raise Problem(Reason.LOCAL_DATA_AT_RISK, "\n".join([*losses, cure]))
     return proposal.accepted(edit), proposal
 
 
@@ -166,7 +166,7 @@ def _missing_variables(proposal: Proposal) -> Problem | None:
         return None
     first = proposal.required[0]
     return Problem(
-        "InvalidInput",
+        Reason.INVALID_INPUT,
         f"{proposal.questions[first].source} requires {', '.join(proposal.required)}; give each"
         f" as in --secret {first} or -e {first}=VALUE, or go on --without {first}",
     )

@@ -16,6 +16,7 @@ from koptan.client.state.chain import Chain, read_chain, read_service
 from koptan.errors import Problem
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 
 MAX_CHANGES = 8
 LOOK_SECONDS = 3.0
@@ -53,7 +54,7 @@ class Learner:
                 await asyncio.wait([following], timeout=LOOK_SECONDS)
                 is_over = following.done()
                 error = following.exception() if is_over else None
-                if is_over and not (isinstance(error, Problem) and error.reason != "Timeout"):
+                if is_over and not (isinstance(error, Problem) and error.reason != Reason.TIMEOUT):
                     return following.result()
                 if await self._learn():
                     return None

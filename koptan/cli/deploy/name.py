@@ -13,6 +13,7 @@ from koptan.client.first_deploy.remotes import app_name_of_image
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.kinds import Obj, key_of
+from koptan.reasons import Reason
 
 
 def default_name(options: Options, origin: GivenRepository) -> str:
@@ -58,7 +59,7 @@ def _one_of(services: Sequence[Obj], usual_name: str, revision: str) -> str:
     if usual_name in (fitting or _names(services)):
         return usual_name
     raise Problem(
-        "InvalidInput",
+        Reason.INVALID_INPUT,
         f"this app is deployed already, as {' and '.join(_names(services))}; give --name with the"
         " Service to change, or with a new name for another copy that has its own data",
     )

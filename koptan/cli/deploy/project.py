@@ -31,6 +31,7 @@ from koptan.kube.kinds import Key, Obj, key_of
 from koptan.project import grants
 from koptan.project.grants import Use
 from koptan.project.product import Product, environments_of, read_file
+from koptan.reasons import Reason
 
 # The file has all that the other options say.
 _OF_A_PROJECT = {
@@ -102,7 +103,9 @@ async def _deploy(cluster: Cluster, options: Options, origin: GivenRepository) -
     if product := _product(origin, wanted, is_new=present is None):
         listed = {name for part in product.services for name in part.secrets}
         if unknown := sorted(edit.env.secret.keys() - listed):
-            raise Problem("InvalidInput", f"no service lists {unknown[0]} under secrets in {FILE}")
+            raise Problem(
+                Reason.INVALID_INPUT, f"no service lists {unknown[0]} under secrets in {FILE}"
+            )
         known = Project((present.obj if present else {}) | wanted)
         asked = await projects.lacking(client, known, product)
         _confirm(options, key, asked)
@@ -140,7 +143,7 @@ async def _name(cluster: Cluster, options: Options, origin: GivenRepository) -> 
         return key_of(fitting[0]).name
     known = " and ".join(key_of(one).name for one in found)
     raise Problem(
-        "InvalidInput",
+        Reason.INVALID_INPUT,
         f"this repository is deployed here already, as {known}; give --name with the Project to"
         " change, or a new --name or another namespace for a copy that has its own data",
     )
@@ -161,14 +164,16 @@ def _wanted(
     assert edit.remote
     if stored and not (options["url"] or edit.git or options["git_secret"]):
         if not edit.remote.is_same_repository(stored["source"]["repo"]):
-            raise Problem("NameTaken", f"Project {key} deploys another repository; change --name")
+            raise Problem(
+                Reason.NAME_TAKEN, f"Project {key} deploys another repository; change --name"
+            )
         edit = replace(edit, remote=None)  # the spelling that works stays
     if stored and not (options["revision"] or options["tags"]):
         edit = replace(edit, fields=edit.fields | {"source.revision": ""})
         follows = ProjectSpec.model_validate(stored).source.followed
         if origin.revision and follows not in ("", origin.revision):
             cure = f"give --revision {origin.revision} to move it, or --revision {follows}"
-            raise Problem("InvalidInput", f"Project {key} follows {follows}; {cure}")
+            raise Problem(Reason.INVALID_INPUT, f"Project {key} follows {follows}; {cure}")
     spec = replace(edit, env=variables.VariableEdit()).applied_to(stored)
     if origin.tree and origin.tree.is_file(spec.get("file", FILE)):
         spec.pop("starter", None)
@@ -198,7 +203,9 @@ def _confirm(options: Options, key: Key, asked: list[Use]) -> None:
     table([], [[(use.among, "dim"), use.name, f"for {use.part.name}"] for use in asked], "  ", True)
     # Not by --yes, which scripts pass: a push alone must never widen what a Project may use.
     if not (options["grant"] or (may_ask(options) and confirm("Give them to the Project?"))):
-        raise Problem("NotAllowed", "nothing was changed; to give them: koptan deploy --grant")
+        raise Problem(
+            Reason.NOT_ALLOWED, "nothing was changed; to give them: koptan deploy --grant"
+        )
 
 
 def _grant(wanted: Obj, asked: list[Use]) -> None:

@@ -13,6 +13,7 @@ from koptan.client.first_deploy.remotes import RemoteUrl
 from koptan.client.state.chain import Chain
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def source_for_existing(
         deploys = without_token(source.get("repo") or source["image"])
         if not options["name"]:
             raise Problem(
-                "NameTaken",
+                Reason.NAME_TAKEN,
                 f"{chain.key} deploys {deploys}; choose another --name,"
                 f" or pass --name {name} to switch it to this repository",
             )

@@ -13,6 +13,7 @@ from koptan.client.starter import first_file
 from koptan.client.starter.draft import Draft
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 from koptan.tree import Tree
 
 
@@ -44,11 +45,11 @@ async def starter_text(
         access = (cluster.client, cluster.namespace) if cluster else (None, "")
         draft = await read_commit(source, read, own_network(), edit.git, *access)
     if draft is None:
-        raise Problem("InvalidInput", f"this commit has a {FILE}; leave --init out")
+        raise Problem(Reason.INVALID_INPUT, f"this commit has a {FILE}; leave --init out")
     if draft.todo:
         cure = f"Nothing was changed. Run `koptan init`, settle these in {FILE}, and push it."
         lines = [f"{draft.origin} does not run as it is:", *dict.fromkeys(draft.todo)]
-        raise Problem("InvalidInput", "\n  ".join(lines) + f"\n{cure}")
+        raise Problem(Reason.INVALID_INPUT, "\n  ".join(lines) + f"\n{cure}")
     for line in draft.text().splitlines():
         note(line)
     note(f"The Project holds this until you push a {FILE}; `koptan init` writes one.")

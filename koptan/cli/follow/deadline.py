@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 
 @asynccontextmanager
@@ -16,4 +17,4 @@ async def within(seconds: float, otherwise: str) -> AsyncIterator[None]:
     except TimeoutError:
         if not deadline.expired():
             raise
-        raise Problem("Timeout", otherwise) from None
+        raise Problem(Reason.TIMEOUT, otherwise) from None

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
-from koptan.api.reasons import BUILT, HEALTHY, READY, RELEASED, Reason, State
+from koptan.api.conditions import BUILT, HEALTHY, READY, RELEASED, State
 from koptan.cli.follow.deadline import within
 from koptan.cli.follow.stage_lines import stage_line
 from koptan.cli.follow.step_logs import LogPrinter, StepPrinter
@@ -24,6 +24,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import API_FAILURES, ApiError, Client
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 from koptan.units import format_duration
 
 DEFAULT_TIMEOUT = 1800.0
@@ -67,7 +68,7 @@ async def follow_service(
     if cause:
         raise Problem(reason, _failure(chain, reason, cause, report.has_shown_log))
     if not rollout_only and (why := _kept_from_serving(chain, revision)):
-        raise Problem("HeldBack", why)
+        raise Problem(Reason.HELD_BACK, why)
     _announce(chain)
     return chain
 

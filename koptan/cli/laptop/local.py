@@ -18,6 +18,7 @@ from koptan.client.laptop.local import app_variables
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.secrets import Secrets
+from koptan.reasons import Reason
 
 # As a shell has them.
 NOT_RUNNABLE, NOT_FOUND, SIGNALLED = 126, 127, 128
@@ -71,7 +72,7 @@ async def _run(argv: Sequence[str], env: Mapping[str, str]) -> int:
         note(f"Cannot run {argv[0]}: {error.strerror}")
         return NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE
     except OSError as error:
-        raise Problem("RunFailed", f"cannot run {argv[0]}: {error.strerror}") from None
+        raise Problem(Reason.RUN_FAILED, f"cannot run {argv[0]}: {error.strerror}") from None
 
     def pass_on(number: int) -> None:
         # A terminal has sent its Ctrl-C to the command too, and many take a second one as "kill".

@@ -29,6 +29,7 @@ from koptan.kube.client import Client
 from koptan.kube.kinds import Obj, key_of
 from koptan.previews.addresses import OwnAddresses
 from koptan.previews.whole import seeder
+from koptan.reasons import Reason
 from koptan.units import format_duration
 
 LOOK_SECONDS = 0.25
@@ -98,7 +99,7 @@ async def down(cluster: Cluster, name: str | None, suffix: str) -> None:
     try:
         parent = (await whole.app(cluster, name)).key
     except Problem as problem:
-        if not name or problem.reason != "NotFound":
+        if not name or problem.reason != Reason.NOT_FOUND:
             raise
         parent = cluster.key(name)  # a copy outlives what it was made from
     async with WorkingFolder.here(checkout.remote_name) as folder:
@@ -172,7 +173,7 @@ class _Sender:
         say(("Running previews.seed: ", "bold"), line)
         seed = OneOffCommand(argv_of([line]), reads_input=False)
         if code := await run_once(self.client, key, seed):
-            raise Problem("SeedFailed", f"previews.seed exited with code {code}")
+            raise Problem(Reason.SEED_FAILED, f"previews.seed exited with code {code}")
         await copies.mark_seeded(self.client, self.copy)
 
     async def watch(self, sent: FolderSnapshot, commit: str) -> None:

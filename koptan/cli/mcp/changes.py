@@ -27,6 +27,7 @@ from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Obj
 from koptan.project.document import Document
 from koptan.project.product import read_file
+from koptan.reasons import Reason
 from koptan.redaction import MASK, hidden
 from koptan.secrecy import is_credential
 from koptan.tree import Tree
@@ -74,10 +75,12 @@ class Changes:
             change = await projects.creation(client, key, edit, file, environment)
             return await self._make(change, confirm, name, wait_seconds)
         if environment:
-            raise Problem("InvalidInput", f"`environment` is for a repository that has a {FILE}")
+            raise Problem(
+                Reason.INVALID_INPUT, f"`environment` is for a repository that has a {FILE}"
+            )
         if secret := edit.keeping_secrets(service["spec"] if service else {}).env.secret:
             raise Problem(
-                "InvalidInput",
+                Reason.INVALID_INPUT,
                 f"{min(secret)} is a secret, which must not pass through an agent; ask the user to"
                 f" run `koptan env {key} --secret {min(secret)}`",
             )
@@ -111,7 +114,7 @@ class Changes:
         chain = await read_chain(client, key)
         if end and (to or not chain.spec.rollback_to):
             raise Problem(
-                "InvalidInput", "`end` is for a Service that is rolled back, with no `to`"
+                Reason.INVALID_INPUT, "`end` is for a Service that is rolled back, with no `to`"
             )
         if end:
             serving = await read_serving(client, chain)
@@ -148,7 +151,7 @@ class Changes:
 
     async def _create(self, key: Key, edit: ServiceEdit) -> tuple[ServiceEdit, Obj]:
         if edit.remote is None:
-            raise Problem("NotFound", f"there is no Service {key}; give `repo` to create it")
+            raise Problem(Reason.NOT_FOUND, f"there is no Service {key}; give `repo` to create it")
         client, spec = self.readings.client, edit.applied_to({})
         needs = await read_commit(
             spec["source"],
@@ -161,7 +164,7 @@ class Changes:
         proposal = await sparing_kept_data(client, key, propose(edit, needs))
         if proposal.required:
             raise Problem(
-                "InvalidInput",
+                Reason.INVALID_INPUT,
                 f"the app requires {', '.join(proposal.required)}; give each in `env`, or if one is"
                 " a secret, ask the user to run `koptan deploy`",
             )
@@ -176,7 +179,9 @@ class Changes:
         key, source = kinds.key_of(service), service["spec"]["source"]
         refuse_if_managed(service, "source")
         if edit.remote and not edit.remote.is_same_repository(source.get("repo", "")):
-            raise Problem("NameTaken", f"{key} deploys another repository; choose another name")
+            raise Problem(
+                Reason.NAME_TAKEN, f"{key} deploys another repository; choose another name"
+            )
         edit, warnings = replace(edit, remote=None), list[str]()
         await changes.edit_spec(
             self.readings.client, key, edit.applied_to, dry_run=True, warn=warnings.append

@@ -18,6 +18,7 @@ from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj
 from koptan.project.document import Document
 from koptan.project.product import Product, environments_of
+from koptan.reasons import Reason
 
 
 class PlannedChange(NamedTuple):
@@ -41,14 +42,14 @@ async def creation(
 ) -> PlannedChange:
     spec = _spec(edit, {}, environment)
     if not environment and (known := environments_of(file)):
-        raise Problem("InvalidInput", f"give `environment`, one of: {', '.join(known)}")
+        raise Problem(Reason.INVALID_INPUT, f"give `environment`, one of: {', '.join(known)}")
     wanted, product = (
         kinds.PROJECT.new(*key, spec=spec),
         projects.checked(file, key.name, environment),
     )
     if asked := await projects.lacking(client, Project(wanted), product):
         cure = "which only a person may grant; ask the user to run `koptan deploy`"
-        raise Problem("NotAllowed", f"{FILE} asks for {asked[0].name}, {cure}")
+        raise Problem(Reason.NOT_ALLOWED, f"{FILE} asks for {asked[0].name}, {cure}")
     would = {"action": f"create Project {key} from its {FILE}", **described(product)}
     return PlannedChange(
         would, spec, partial(credentials.create_with, client, kinds.PROJECT, wanted, [])
@@ -59,7 +60,7 @@ def update(client: Client, project: Project, edit: ServiceEdit, environment: str
     key, stored = project.key, project.obj["spec"]
     refuse_if_managed(project.obj, "source")
     if edit.remote and not edit.remote.is_same_repository(project.spec.source.repo):
-        raise Problem("NameTaken", f"{key} deploys another repository; choose another name")
+        raise Problem(Reason.NAME_TAKEN, f"{key} deploys another repository; choose another name")
     spec = _spec(ServiceEdit(edit.name, None, edit.fields, edit.env), stored, environment)
     patch = merge_patch(stored, spec)
     action = f"update Project {key}, and deploy its newest commit"
@@ -72,7 +73,7 @@ def rollback(client: Client, project: Project, to: str, end: bool) -> PlannedCha
     if end:
         if to or not project.is_rolled_back:
             raise Problem(
-                "InvalidInput", "`end` is for a Project that is rolled back, with no `to`"
+                Reason.INVALID_INPUT, "`end` is for a Project that is rolled back, with no `to`"
             )
         return PlannedChange(
             {"action": "end the rollback"}, basis, partial(rollbacks.end, client, project)
@@ -90,5 +91,5 @@ def _spec(edit: ServiceEdit, stored: Obj, environment: str) -> Obj:
     fields = edit.fields
     if edit.env or fields["build.contextDir"] or fields["expose"] is not None:
         cure = "edit that file, or call this on one of its Services"
-        raise Problem("InvalidInput", f"a Project's settings are in {FILE}; {cure}")
+        raise Problem(Reason.INVALID_INPUT, f"a Project's settings are in {FILE}; {cure}")
     return edit.applied_to(stored) | ({"environment": environment} if environment else {})

@@ -34,6 +34,7 @@ from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj
 from koptan.project.product import read_file
+from koptan.reasons import Reason
 from koptan.redaction import hidden
 from koptan.stacks.local import LocalTree
 
@@ -62,7 +63,9 @@ class Readings:
     async def plan(self, folder: str = ".", context_dir: str = "") -> Obj:
         """How a local repository would be built, and what a first deploy would give it."""
         if not Path(folder).is_dir():
-            raise Problem("InvalidInput", "folder must be the root of a repository on this machine")
+            raise Problem(
+                Reason.INVALID_INPUT, "folder must be the root of a repository on this machine"
+            )
         tree = LocalTree(Path(folder))
         if tree.is_file(FILE) and not context_dir:
             return projects.described(checked_with_builds(tree, read_file(tree, FILE)))
@@ -136,7 +139,7 @@ class Readings:
             try:
                 found[service] = await self._lines(service, False, "", previous, lines)
             except Problem as problem:
-                if problem.reason == "Forbidden":
+                if problem.reason == Reason.FORBIDDEN:
                     raise
                 found[service] = [problem.message]
         return {"services": found}
@@ -148,7 +151,7 @@ class Readings:
         secrets = await secrets_of(self.client, chain.key)
         if secrets is None:
             raise Problem(
-                "Forbidden",
+                Reason.FORBIDDEN,
                 "the log is withheld: its secrets can't be masked without the right to list"
                 f" Secrets in {self.namespace}; get that right, or have a person read"
                 f" `koptan logs {name}`",

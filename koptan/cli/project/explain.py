@@ -19,6 +19,7 @@ from koptan.errors import Problem
 from koptan.kube.kinds import key_of
 from koptan.project.document import Document
 from koptan.project.product import read_file
+from koptan.reasons import Reason
 from koptan.stacks.local import LocalTree
 
 
@@ -45,7 +46,7 @@ async def diff(cluster: Cluster, name: str | None) -> None:
     project = await whole.find(cluster, name, from_inside=True)
     if project is None:
         cause = f"namespace {cluster.namespace} has no Project {name or 'of this checkout alone'}"
-        raise Problem("NotFound", f"{cause}; give its NAME, or make one with `koptan deploy`")
+        raise Problem(Reason.NOT_FOUND, f"{cause}; give its NAME, or make one with `koptan deploy`")
     here = Path.cwd()
     root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
     document = read_file(LocalTree(root), project.spec.file, project.spec.starter)
@@ -78,7 +79,7 @@ def _file_at(source: Project, target: Project) -> Document:
     tree = CommitTree(commit)
     if not (tree.is_file(target.spec.file) or (target.spec.starter and tree.entries(""))):
         cause = f"{target.spec.file} at {short(commit)} is not here, and shows what would change"
-        raise Problem("NoCheckout", f"{cause}; run this in a checkout, after `git fetch`")
+        raise Problem(Reason.NO_CHECKOUT, f"{cause}; run this in a checkout, after `git fetch`")
     return read_file(tree, target.spec.file, target.spec.starter)
 
 

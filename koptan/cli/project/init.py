@@ -15,6 +15,7 @@ from koptan.client.starter.draft import Draft, name_for
 from koptan.client.state.chain import read_service
 from koptan.errors import Problem
 from koptan.kube import kinds
+from koptan.reasons import Reason
 from koptan.stacks.local import LocalTree
 
 
@@ -41,7 +42,7 @@ def init(path: Path, prints: bool, **options: Any) -> None:
 
 async def _init(root: Path, prints: bool, options: dict[str, Any]) -> None:
     if (root / FILE).exists() and not prints:
-        raise Problem("InvalidInput", f"{root / FILE} exists; move it away, or give --print")
+        raise Problem(Reason.INVALID_INPUT, f"{root / FILE} exists; move it away, or give --print")
     tree = LocalTree(root)
     if options["service"]:
         draft = first_file.checked(tree, await _of_service(options))

@@ -22,6 +22,7 @@ from koptan.errors import Problem
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, key_of
 from koptan.project.product import STARTER
+from koptan.reasons import Reason
 
 
 async def find(cluster: Cluster, name: str | None, *, from_inside: bool = False) -> Project | None:
@@ -105,7 +106,7 @@ async def follow(client: Client, key: Key, timeout: float, until: str = "Ready")
             if status.phase in ("Failed", "Pending"):
                 raise failure_of(project)
         if time.monotonic() > deadline:
-            raise Problem("Timeout", f"{key} is not ready yet: {status.message}")
+            raise Problem(Reason.TIMEOUT, f"{key} is not ready yet: {status.message}")
     return project
 
 

@@ -18,6 +18,7 @@ from koptan.client.text import age
 from koptan.errors import Problem
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, key_of
+from koptan.reasons import Reason
 from koptan.units import format_duration
 
 
@@ -80,4 +81,4 @@ async def _follow(client: Client, job: Key, entry: str) -> None:
             say(line.text)
     ending = await one_off.until_ended(client, key_of(pod))
     if ending.code:
-        raise Problem("CronFailed", f"{entry} exited with code {ending.code}")
+        raise Problem(Reason.CRON_FAILED, f"{entry} exited with code {ending.code}")

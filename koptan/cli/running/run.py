@@ -24,6 +24,7 @@ from koptan.kube import exec as remote
 from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, key_of
+from koptan.reasons import Reason
 from koptan.release.app import CONTAINER, App
 from koptan.shell import ShellLine
 
@@ -114,7 +115,8 @@ async def exec_command(
     if not running:
         which = f"Pod {pod}" if pod else f"{process} Pod"
         raise Problem(
-            "NotFound", f"{key.name} runs no {which}; `koptan run {name or key.name}` starts one"
+            Reason.NOT_FOUND,
+            f"{key.name} runs no {which}; `koptan run {name or key.name}` starts one",
         )
     running.sort(key=lambda one: app_container(one).is_ready)
     chosen = key_of(running[-1])
@@ -131,7 +133,9 @@ async def run_once(client: Client, key: Key, command: OneOffCommand) -> int:
         code = await _in_a_waiting_pod(client, app, command)
     if code is None:
         if command.argv[0] == "/bin/sh":
-            raise Problem("NoShell", "the image has no shell; give one program and its arguments")
+            raise Problem(
+                Reason.NO_SHELL, "the image has no shell; give one program and its arguments"
+            )
         code = await _as_the_pods_command(client, app, command)
     if code == KILLED:
         note("The command was killed: it needs more --memory, or its --timeout was up.")
@@ -186,7 +190,7 @@ async def _as_the_pods_command(client: Client, app: App, command: OneOffCommand)
                 feeding.cancel()
         ending = await one_off.until_ended(client, key)
     if ending.reason == "StartError":
-        raise Problem("RunFailed", f"the command did not start: {ending.log}")
+        raise Problem(Reason.RUN_FAILED, f"the command did not start: {ending.log}")
     return ending.code
 
 

@@ -11,6 +11,7 @@ from koptan.cli.terminal import note, say
 from koptan.client.state.chain import Chain, read_service
 from koptan.errors import Problem
 from koptan.kube import names
+from koptan.reasons import Reason
 
 
 @click.command("open")
@@ -23,7 +24,7 @@ async def open_app(cluster: Cluster, name: str | None, path: str) -> None:
     if project and not project.is_one_service:
         if not project.status.url:
             raise Problem(
-                "NoAddress", f"no service has an address; see `koptan status {project.key}`"
+                Reason.NO_ADDRESS, f"no service has an address; see `koptan status {project.key}`"
             )
         _open(project.status.url, path)
         return
@@ -31,9 +32,11 @@ async def open_app(cluster: Cluster, name: str | None, path: str) -> None:
     chain = Chain(await read_service(cluster.client, key))
     if not chain.status.url.startswith(("http://", "https://")):
         if chain.spec.expose is not None:
-            raise Problem("NoAddress", f"{key.name} has no address yet; see `koptan status {key}`")
+            raise Problem(
+                Reason.NO_ADDRESS, f"{key.name} has no address yet; see `koptan status {key}`"
+            )
         raise Problem(
-            "NoAddress",
+            Reason.NO_ADDRESS,
             f"{key.name} is not published; publish it with `koptan deploy --name {key.name}"
             f" -n {key.namespace} --expose`, or reach it with `kubectl port-forward"
             f" -n {key.namespace} service/{names.cd_name(key.name)} 8080:80`",

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from koptan.api.conditions import BUILT, State
 from koptan.api.pipeline import without_token
-from koptan.api.reasons import BUILT, State
 from koptan.api.release import EffectiveSettings, Record, Release
 from koptan.api.run import WEB
 from koptan.cli.follow.stage_lines import stage_line

@@ -18,6 +18,7 @@ from koptan.errors import Problem
 from koptan.kube.client import Client
 from koptan.kube.kinds import Obj, key_of
 from koptan.kube.secrets import Secret, Secrets
+from koptan.reasons import Reason
 from koptan.registry.client import Logins, Registries, RegistryProblem, entry_for
 from koptan.registry.credential_store import stored_logins
 from koptan.registry.names import ImageName
@@ -31,7 +32,7 @@ async def serving_image(client: Client, service: Obj) -> tuple[ImageName, Logins
     key = key_of(service)
     serving = service.get("status", {}).get("serving") or {}
     if not serving.get("digest"):
-        raise Problem("NoRelease", f"{key.name} serves no release yet; see `koptan status`")
+        raise Problem(Reason.NO_RELEASE, f"{key.name} serves no release yet; see `koptan status`")
     name = ImageName.parse(f"{serving['image'].partition('@')[0]}@{serving['digest']}")
     if secret := service["spec"].get("image", {}).get("credentialsSecret"):
         with suppress(*FAILURES):
@@ -75,17 +76,21 @@ async def read_sbom(name: ImageName, logins: Logins, insecure: bool = False) -> 
         if problem.status != 404:
             raise
         cure = "set image.sbom: true on the Service that builds it"
-        raise Problem("NoSBOM", f"{name.repository}@{name.digest} has no SBOM; {cure}") from None
+        raise Problem(
+            Reason.NO_SBOM, f"{name.repository}@{name.digest} has no SBOM; {cure}"
+        ) from None
     except (LookupError, TypeError):
-        raise Problem("NoSBOM", f"what {name.repository} holds as an SBOM is none") from None
+        raise Problem(Reason.NO_SBOM, f"what {name.repository} holds as an SBOM is none") from None
     document = bytearray()
     async with repository.stream("GET", f"blobs/{digest}") as response:
         async for chunk in response.aiter_bytes():
             document += chunk
             if len(document) > MAX_SBOM_BYTES:
-                raise Problem("NoSBOM", "the SBOM has over 256 MiB; use `cosign download sbom`")
+                raise Problem(
+                    Reason.NO_SBOM, "the SBOM has over 256 MiB; use `cosign download sbom`"
+                )
     if f"sha256:{hashlib.sha256(document).hexdigest()}" != digest:
-        raise Problem("NoSBOM", f"{name.host} sent a damaged SBOM; try again")
+        raise Problem(Reason.NO_SBOM, f"{name.host} sent a damaged SBOM; try again")
     return bytes(document)
 
 
@@ -95,7 +100,9 @@ async def require_signature(
     """Raise unless cosign finds that this key has signed this very digest."""
     program = shutil.which("cosign")
     if program is None:
-        raise Problem("NoCosign", "checking a signature needs cosign 3 on the PATH; install it")
+        raise Problem(
+            Reason.NO_COSIGN, "checking a signature needs cosign 3 on the PATH; install it"
+        )
     reference = f"{name.repository}@{name.digest}"
     # Koptan writes to no transparency log, so there is no entry to ask for.
     command = [program, "verify", f"--key={public_key.resolve()}", "--insecure-ignore-tlog"]
@@ -111,7 +118,7 @@ async def require_signature(
     if code:
         lines = [line for line in errors.splitlines() if line.startswith("Error: ")] or [errors]
         raise Problem(
-            "NotSigned",
+            Reason.NOT_SIGNED,
             f"cosign finds no signature of {public_key.name} on {reference}"
             f" ({printable(lines[0].removeprefix('Error: '))[:500]});"
             " set image.signing on the Service that builds it, or give that Service's key",
@@ -128,5 +135,5 @@ async def _run(command: list[str], env: dict[str, str]) -> tuple[int | None, str
     except TimeoutError:
         process.kill()
         await process.wait()
-        raise Problem("NotSigned", "cosign got no answer from the registry in time") from None
+        raise Problem(Reason.NOT_SIGNED, "cosign got no answer from the registry in time") from None
     return process.returncode, errors.decode(errors="replace")

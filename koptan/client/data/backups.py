@@ -15,6 +15,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, key_of
+from koptan.reasons import Reason
 
 LATEST = "latest"
 
@@ -33,14 +34,14 @@ async def take_now(client: Client, database: Database, why: backups.Occasion = "
         await asyncio.sleep(databases.POLL_SECONDS)
         job = await client.get(kinds.JOB, *key)
         if job is None:
-            raise Problem("BackupFailed", f"Job {key.name} was deleted before it ended")
+            raise Problem(Reason.BACKUP_FAILED, f"Job {key.name} was deleted before it ended")
         pods = await client.list_all(kinds.POD, key.namespace, labels=f"job-name={key.name}")
         if ended := jobs.end_of(job, pods):
             if not ended.has_succeeded:
-                raise Problem("BackupFailed", backups.failure_of(database.key.name, ended))
+                raise Problem(Reason.BACKUP_FAILED, backups.failure_of(database.key.name, ended))
             if omission := backups.omission_of(database.key.name, ended):
                 kept = backups.dump_of(ended).file
-                raise Problem("BackupFailed", f"{omission}. The rest is saved in {kept}")
+                raise Problem(Reason.BACKUP_FAILED, f"{omission}. The rest is saved in {kept}")
             return backups.dump_of(ended)
 
 
@@ -56,7 +57,7 @@ def chosen(name: str, found: list[Dump], wanted: str) -> Dump:
         if dump.file == wanted or (wanted == LATEST and not backups.was_replaced(dump)):
             return dump
     there = ", ".join(dump.file for dump in found[-10:]) or "none yet"
-    raise Problem("NotFound", f"{name} has no dump {wanted}; it has: {there}")
+    raise Problem(Reason.NOT_FOUND, f"{name} has no dump {wanted}; it has: {there}")
 
 
 @asynccontextmanager
@@ -93,9 +94,9 @@ async def _reader(client: Client, database: Database) -> AsyncIterator[ServerCon
 def _no_backups(database: Database) -> Problem:
     name = database.key.name
     if database.is_backed_up:
-        return Problem("NoBackups", f"{name} takes no dumps yet: {database.status.message}")
+        return Problem(Reason.NO_BACKUPS, f"{name} takes no dumps yet: {database.status.message}")
     return Problem(
-        "NoBackups",
+        Reason.NO_BACKUPS,
         f"{name} is not backed up; save a dump with `koptan db dump {name}`, or,"
         f" unless it is a preview's, turn backups on with `koptan db set {name} --backup on`",
     )

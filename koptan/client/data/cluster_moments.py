@@ -21,6 +21,7 @@ from koptan.kube import kinds
 from koptan.kube.client import ApiError, Client
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.kube.pods import Pod
+from koptan.reasons import Reason
 
 ARCHIVE_SECONDS = 180
 START_SECONDS = 600
@@ -44,7 +45,7 @@ async def opened(
     if not first or (moment and moment.replace(microsecond=0) <= datetime.fromisoformat(first)):
         held = f"after {first}" if first else "none yet"
         raise Problem(
-            "NotFound",
+            Reason.NOT_FOUND,
             f"the archive of {name} does not go back so far. It holds the moments: {held}."
             f" `koptan db backup {name} --list` shows the dumps too",
         )
@@ -87,7 +88,9 @@ def _as_specified(database: Database) -> Obj:
 async def _first_moment(client: Client, database: Database, place: ArchivePlace) -> str:
     store = await client.get(kinds.OBJECT_STORE, database.key.namespace, place.object_store)
     if store is None:
-        raise Problem("NoArchive", f'ObjectStore "{place.object_store}" is gone; create it again')
+        raise Problem(
+            Reason.NO_ARCHIVE, f'ObjectStore "{place.object_store}" is gone; create it again'
+        )
     return barman.first_moment(store, place)
 
 
@@ -116,13 +119,13 @@ async def _until_recovered(client: Client, key: Key, described: str) -> Obj:
             # Its Job would try six more times, with the same end.
             if pod.phase == "Failed":
                 cause = await _cause(client, pod)
-                raise Problem("RecoveryFailed", f"could not make {described}:\n{cause}")
+                raise Problem(Reason.RECOVERY_FAILED, f"could not make {described}:\n{cause}")
         has_begun = any(pod.phase != "Pending" for pod in pods)
         waited = (datetime.now(UTC) - began).total_seconds()
         if waited > (DEADLINE_SECONDS if has_begun else START_SECONDS):
             state = cloudnative_pg.progress(await client.get(kinds.POSTGRES_CLUSTER, *key))
             raise Problem(
-                "TimedOut",
+                Reason.TIMEOUT,
                 f"Cluster {key.name}, made at {timestamp(began)} to read the archive, did not come"
                 f" up ({state}); `kubectl get events -n {key.namespace}` says why",
             )

@@ -13,6 +13,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import ApiError, Client
 from koptan.kube.kinds import Key, Kind, Obj, key_of
+from koptan.reasons import Reason
 
 POLL_SECONDS = 1.0
 
@@ -55,7 +56,7 @@ async def create(client: Client, key: Key, spec: Obj) -> None:
         if error.status != 409:
             raise
         raise Problem(
-            "NameTaken",
+            Reason.NAME_TAKEN,
             f"Database {key.name} already exists; choose another name,"
             f" or change it with `koptan db set {key}`",
         ) from None
@@ -69,7 +70,7 @@ async def change(client: Client, database: Database, fields: Obj) -> None:
         earlier = storage.changed_storage(key.name, stored, database.spec)[1]
         for refusal in storage.changed_storage(key.name, stored, wanted)[1]:
             if refusal not in earlier:
-                raise Problem("ChangeRefused", refusal)
+                raise Problem(Reason.CHANGE_REFUSED, refusal)
     await client.patch(kinds.DATABASE, *key, {"spec": fields})
 
 
@@ -79,7 +80,7 @@ async def start_afresh(
     """Gives up the data that is gone, and waits for an empty server."""
     await _request(client, database, losses.START_AFRESH, losses.data_token(database.status))
     return await until_ready(
-        client, database.key, timeout, show, lambda now: now.reason("Ready") != losses.DATA_MISSING
+        client, database.key, timeout, show, lambda now: now.reason("Ready") != Reason.DATA_MISSING
     )
 
 
@@ -90,7 +91,7 @@ async def renew_password(
     await _request(client, database, losses.NEW_PASSWORD, old)
 
     def has_answered(now: DatabaseStatus) -> bool:
-        is_waiting = now.phase == "Ready" or now.reason("Ready") == losses.LOGIN_MISSING
+        is_waiting = now.phase == "Ready" or now.reason("Ready") == Reason.LOGIN_MISSING
         return now.login_revision != old or not is_waiting
 
     return await until_ready(client, database.key, timeout, show, has_answered)
@@ -123,13 +124,15 @@ async def until_ready(
                     if status.phase == "Ready":
                         return database
                     if status.phase == "Failed":
-                        raise Problem("DatabaseFailed", f"{key.name} failed: {status.message}")
+                        raise Problem(
+                            Reason.DATABASE_FAILED, f"{key.name} failed: {status.message}"
+                        )
                     if status.message != shown:
                         shown = status.message
                         show(shown)
                 await asyncio.sleep(POLL_SECONDS)
     except TimeoutError:
-        raise Problem("TimedOut", f"Database {key.name} is not ready yet: {shown}") from None
+        raise Problem(Reason.TIMEOUT, f"Database {key.name} is not ready yet: {shown}") from None
 
 
 async def parts_of(client: Client, key: Key) -> list[tuple[Kind, Obj]]:
@@ -162,7 +165,7 @@ async def refuse_if_used(
     users = await read_users(client, key.namespace)
     if found := list(dict.fromkeys([*users.of(kinds.DATABASE, key), *users.of_any(parts)])):
         raise Problem(
-            "InUse",
+            Reason.IN_USE,
             f"{key.name} is used by {', '.join(map(str, found))}; take it out of their settings,"
             f" and wait until that release has served through its watch{other_cure}",
         )
@@ -188,6 +191,6 @@ async def left_behind(client: Client, namespace: str, databases: list[Database])
 
 def not_found(key: Key) -> Problem:
     return Problem(
-        "NotFound",
+        Reason.NOT_FOUND,
         f"namespace {key.namespace} has no Database {key.name}; `koptan db list` shows them",
     )

@@ -16,6 +16,7 @@ from koptan.kube.client import Client
 from koptan.kube.exec import Sink
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.kube.pods import Pod
+from koptan.reasons import Reason
 
 _ERROR_BYTES = 2000
 
@@ -45,7 +46,7 @@ class ServerContainer:
             code = await session.communicate(stdin, stdout, keep_end)
         if code:
             cause = said.decode(errors="replace").strip() or f"exit code {code}"
-            raise Problem("CommandFailed", f"{failure}:\n{cause}")
+            raise Problem(Reason.COMMAND_FAILED, f"{failure}:\n{cause}")
 
     async def output(self, command: Sequence[str], failure: str) -> str:
         printed = bytearray()
@@ -70,7 +71,9 @@ async def server_of(client: Client, database: Database) -> ServerContainer:
         if ready.is_ready:
             return ServerContainer(client, ready.obj, database.spec.engine)
     state = database.status.message if database.status.phase != "Ready" else "it has just stopped"
-    raise Problem("NotReady", f"the server of Database {name} is not ready: {state or 'it is new'}")
+    raise Problem(
+        Reason.NOT_READY, f"the server of Database {name} is not ready: {state or 'it is new'}"
+    )
 
 
 async def dump(client: Client, database: Database, write: Sink) -> None:
@@ -110,7 +113,7 @@ def check_start(engine: Engine, name: str, start: bytes) -> None:
         cause = f"the dump is compressed; try `gunzip < FILE | koptan db restore {name}`"
     else:
         cause = "this is no dump of `koptan db dump`" + engine.other_dumps.format(name=name)
-    raise Problem("BadDump", f"{cause}. Nothing was changed")
+    raise Problem(Reason.BAD_DUMP, f"{cause}. Nothing was changed")
 
 
 async def restore(client: Client, database: Database, chunks: AsyncIterator[bytes]) -> None:
@@ -135,7 +138,7 @@ async def _restart(client: Client, pod: Key, uid: str) -> None:
         if started.is_ready:
             return
         if fault := server.fault(started):
-            raise Problem("DatabaseFailed", f"the server does not start again: {fault}")
+            raise Problem(Reason.DATABASE_FAILED, f"the server does not start again: {fault}")
 
 
 async def _discard(_: bytes) -> None:

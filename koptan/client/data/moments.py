@@ -21,6 +21,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import key_of
+from koptan.reasons import Reason
 from koptan.units import parse_duration
 
 # The archive commits every five seconds, and a recovery needs a commit after its moment.
@@ -41,12 +42,12 @@ def parse(typed: str, now: datetime) -> datetime | None:
         moment = None
     if moment is None or moment.tzinfo is None:
         raise Problem(
-            "InvalidInput",
+            Reason.INVALID_INPUT,
             f"write the time with its zone, such as {timestamp(now)} or"
             f" '{now:%Y-%m-%d} 14:30+02:00'; or as '90m ago', or `latest`",
         )
     if moment > now + timedelta(seconds=2):
-        raise Problem("InvalidInput", f"that time is yet to come: it is now {timestamp(now)}")
+        raise Problem(Reason.INVALID_INPUT, f"that time is yet to come: it is now {timestamp(now)}")
     return moment.astimezone(UTC)
 
 
@@ -55,7 +56,7 @@ async def before_release(client: Client, database: Database, wanted: str) -> dat
     namespace, name = database.key
     found = re.fullmatch(r"(?:([a-z0-9.-]+)/)?[vV]?([0-9]{1,9})", wanted)
     if not found:
-        raise Problem("InvalidInput", "write the release as v12, or as SERVICE/v12")
+        raise Problem(Reason.INVALID_INPUT, "write the release as v12, or as SERVICE/v12")
     apps, number = [found[1]], int(found[2])
     if not found[1]:
         services = await client.list_all(kinds.SERVICE, namespace)
@@ -66,13 +67,15 @@ async def before_release(client: Client, database: Database, wanted: str) -> dat
         ]
     if len(apps) != 1:
         used = f"is used by {', '.join(apps)}" if apps else "is used by no Service"
-        raise Problem("InvalidInput", f"{name} {used}; say whose release, as SERVICE/v{number}")
+        raise Problem(
+            Reason.INVALID_INPUT, f"{name} {used}; say whose release, as SERVICE/v{number}"
+        )
     cd = await client.get(kinds.CD, namespace, names.cd_name(apps[0]))
     records = CDStatus.model_validate((cd or {}).get("status", {})).releases
     began = next((one.started_at for one in records if one.release == number), None)
     if not began:
         raise Problem(
-            "NotFound",
+            Reason.NOT_FOUND,
             f"{apps[0]} has no record of when v{number} began;"
             f" `koptan history {apps[0]}` lists its releases, and --at takes a time",
         )
@@ -124,7 +127,7 @@ async def _bases(reader: ServerContainer) -> list[archive.Base]:
 async def _reader(client: Client, database: Database) -> AsyncIterator[ServerContainer]:
     if await client.get(kinds.CLAIM, database.key.namespace, database.names.archive) is None:
         cure = f"`koptan db backup {database.key.name} --list` shows its dumps"
-        raise Problem("NoArchive", f"{why_no_archive(database)}; {cure}")
+        raise Problem(Reason.NO_ARCHIVE, f"{why_no_archive(database)}; {cure}")
     image = await backups.image_of(client, database)
     pod = archive.reader_pod(database.names, database.obj, image)
     async with readers.reader(client, pod) as reader:

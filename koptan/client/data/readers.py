@@ -14,6 +14,7 @@ from koptan.kube.client import Client
 from koptan.kube.exec import Sink
 from koptan.kube.kinds import Obj, key_of
 from koptan.kube.pods import Pod
+from koptan.reasons import Reason
 
 START_SECONDS = 300
 
@@ -66,12 +67,12 @@ async def _until_running(client: Client, pod: Obj) -> None:
                 container = seen.container(READER_CONTAINER)
                 if container.cannot_pull or container.waiting_reason.endswith("ConfigError"):
                     cause = container.waiting_message or f"the node can't pull {container.image}"
-                    raise Problem("ReaderFailed", f"the copies can't be read: {cause}")
+                    raise Problem(Reason.READER_FAILED, f"the copies can't be read: {cause}")
                 await asyncio.sleep(POLL_SECONDS)
                 pod = await client.get(kinds.POD, *key) or pod
     except TimeoutError:
         raise Problem(
-            "TimedOut",
+            Reason.TIMEOUT,
             f"Pod {key.name}, which reads the copies, did not start;"
             f" `kubectl get events -n {key.namespace}` says why",
         ) from None

@@ -22,6 +22,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import ApiError, Client
 from koptan.kube.kinds import Key, Kind, Obj, key_of
+from koptan.reasons import Reason
 
 _PLAIN_KINDS = (kinds.SECRET, kinds.CONFIGMAP, kinds.REVISION)
 _NEEDED_KINDS = {kind.name: kind for kind in (kinds.CLAIM, kinds.DATABASE, kinds.SECRET)}
@@ -53,7 +54,7 @@ class Recovery:
         if snapshot is None:
             apps = sorted({app for one in self.snapshots for app in one.apps})
             raise Problem(
-                "NotFound",
+                Reason.NOT_FOUND,
                 f"the store has no copy of {app or 'a namespace'}"
                 f"{f' from before {timestamp(self.at)}' if self.at else ''};"
                 f" its apps are: {', '.join(apps) or 'none'}. `koptan backup list` shows the times",

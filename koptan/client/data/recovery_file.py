@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 REPOSITORY, PASSWORD = "RESTIC_REPOSITORY", "RESTIC_PASSWORD"
 _NEEDED = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
@@ -22,7 +23,7 @@ def repository(typed: str) -> str:
     if found and (found[1] or found[2]) and (found[4] or "").strip("/"):
         return f"s3:{found[2]}{found[3]}{found[4]}".rstrip("/")
     raise Problem(
-        "InvalidInput",
+        Reason.INVALID_INPUT,
         "write the repository as s3://BUCKET/FOLDER, or as https://HOST/BUCKET/FOLDER for another"
         " store that speaks S3, with no login in it",
     )
@@ -30,10 +31,12 @@ def repository(typed: str) -> str:
 
 def store_login(environment: Mapping[str, str]) -> dict[str, str]:
     if not all(environment.get(name) for name in _NEEDED):
-        raise Problem("NoLogin", f"set {' and '.join(_NEEDED)} to a key that may write the bucket")
+        raise Problem(
+            Reason.NO_LOGIN, f"set {' and '.join(_NEEDED)} to a key that may write the bucket"
+        )
     if environment.get("AWS_SESSION_TOKEN"):
         raise Problem(
-            "NoLogin", "AWS_SESSION_TOKEN is set, so this login expires; use a key that lasts"
+            Reason.NO_LOGIN, "AWS_SESSION_TOKEN is set, so this login expires; use a key that lasts"
         )
     region = environment.get("AWS_DEFAULT_REGION") or environment.get("AWS_REGION")
     login = {name: environment[name].strip() for name in _NEEDED}
@@ -44,13 +47,13 @@ def read(file: Path) -> dict[str, str]:
     try:
         words = shlex.split(file.read_text("utf-8-sig"), comments=True)
     except OSError as error:
-        raise Problem("InvalidInput", f"could not read {file}: {error.strerror}") from None
+        raise Problem(Reason.INVALID_INPUT, f"could not read {file}: {error.strerror}") from None
     except ValueError:
         words = []
     pairs = (word.partition("=") for word in words)
     login = {name: value for name, _, value in pairs if name in _VARIABLES}
     if not all(login.get(name) for name in (REPOSITORY, PASSWORD, *_NEEDED)):
-        raise Problem("InvalidInput", f"{file} is no recovery file of `koptan backup setup`")
+        raise Problem(Reason.INVALID_INPUT, f"{file} is no recovery file of `koptan backup setup`")
     return login
 
 
@@ -67,4 +70,4 @@ def write(file: Path, login: Mapping[str, str]) -> None:
             os.fsync(stream.fileno())
         draft.replace(file)
     except OSError as error:
-        raise Problem("WriteFailed", f"could not write to {file}: {error.strerror}") from None
+        raise Problem(Reason.WRITE_FAILED, f"could not write to {file}: {error.strerror}") from None

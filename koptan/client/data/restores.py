@@ -5,18 +5,18 @@ from collections.abc import AsyncIterator, Callable
 from koptan.api.database import Dump
 from koptan.client.data import backups, databases, dumps
 from koptan.client.data.databases import Database
-from koptan.data.losses import DATA_MISSING
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Kind
 from koptan.kube.names import UNFINISHED
+from koptan.reasons import Reason
 
 START_SECONDS = 1800
 
 
 def has_lost_its_data(database: Database) -> bool:
-    return database.status.reason("Ready") == DATA_MISSING
+    return database.status.reason("Ready") == Reason.DATA_MISSING
 
 
 async def restore(

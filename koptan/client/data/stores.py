@@ -20,6 +20,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj, key_of
+from koptan.reasons import Reason
 
 ANSWER_SECONDS = 60
 # The function of restic.sh that must succeed on a store before a namespace takes it.
@@ -70,7 +71,7 @@ async def read(client: Client, namespace: str, name: str = NAME) -> OutsideStore
     if store := await find(client, namespace, name):
         return store
     raise Problem(
-        "NoStore",
+        Reason.NO_STORE,
         f"namespace {namespace} has no store outside the cluster; `koptan backup setup` gives it"
         " one, and `koptan backup restore --recovery-file FILE` reads that of a lost cluster",
     )
@@ -126,7 +127,7 @@ async def copy_now(
 ) -> None:
     """Calls `show` for each task that has ended well, and raises for one that has not."""
     if store.is_unfinished:
-        raise Problem("Unfinished", store.status.message)
+        raise Problem(Reason.UNFINISHED, store.status.message)
     # Another command may be waiting for its own.
     asked = dict.fromkeys([*wanted, *tasks.unanswered(store.status, store.request)])
     request = " ".join([tasks.REPLACED * are_replaced + secrets.token_hex(4), *asked])
@@ -140,11 +141,11 @@ async def copy_now(
             await asyncio.sleep(POLL_SECONDS)
         task = store.status.task(name)
         if task.failure:
-            raise Problem("BackupFailed", f"could not copy {name}: {task.failure}")
+            raise Problem(Reason.BACKUP_FAILED, f"could not copy {name}: {task.failure}")
         show(f"Copied {name}: {task.found}")
     # Last, so that the other tasks are still waited for.
     if omissions := [told for name in wanted if (told := store.status.task(name).omission)]:
-        raise Problem("BackupFailed", "\n".join(omissions))
+        raise Problem(Reason.BACKUP_FAILED, "\n".join(omissions))
 
 
 @asynccontextmanager
@@ -178,9 +179,9 @@ async def _once_seen(client: Client, namespace: str, name: str) -> OutsideStore:
         if store.status.image:
             return store
         if store.status.message:
-            raise Problem("NotServed", store.status.message)
+            raise Problem(Reason.NOT_SERVED, store.status.message)
         await asyncio.sleep(POLL_SECONDS)
-    raise Problem("TimedOut", "no word from the operator; `koptan doctor` checks it")
+    raise Problem(Reason.TIMEOUT, "no word from the operator; `koptan doctor` checks it")
 
 
 def _secret(namespace: str, name: str, login: Mapping[str, str]) -> Obj:

@@ -16,6 +16,7 @@ from koptan.kube import port_forward
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, key_of
 from koptan.kube.pod_socket import Socket
+from koptan.reasons import Reason
 
 HOST = "127.0.0.1"
 
@@ -48,7 +49,7 @@ async def tunnel(
     except OSError as error:
         cause = os.strerror(error.errno or 0)
         raise Problem(
-            "PortTaken", f"cannot listen on port {port}: {cause}; choose another"
+            Reason.PORT_TAKEN, f"cannot listen on port {port}: {cause}; choose another"
         ) from None
     try:
         yield server.sockets[0].getsockname()[1]

@@ -11,6 +11,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Obj, key_of
+from koptan.reasons import Reason
 
 
 class Copied(NamedTuple):
@@ -44,7 +45,7 @@ async def of_app(client: Client, store: OutsideStore, app: str) -> list[Copied]:
             found.append(Copied(claim, recovery.snapshots(listing)))
     if not found:
         raise Problem(
-            "NotFound",
+            Reason.NOT_FOUND,
             f"no volume of {app or f'namespace {namespace}'} has a copy in the cluster;"
             " `koptan db backup NAME --list` shows a Database's",
         )

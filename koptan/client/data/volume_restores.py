@@ -13,6 +13,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj, key_of
+from koptan.reasons import Reason
 
 _NUDGE = f"{names.PREFIX}restoring"
 
@@ -34,7 +35,9 @@ async def bring_back(
     live = await client.get(kinds.CLAIM, *key)
     if live and "deletionTimestamp" in live["metadata"]:
         await refuse_if_mounted(client, key.namespace, [claim])
-        raise Problem("InUse", f'claim "{key.name}" is being deleted; try again once it is gone')
+        raise Problem(
+            Reason.IN_USE, f'claim "{key.name}" is being deleted; try again once it is gone'
+        )
     if not replace and await has_files(client, key):
         show(f"{copy.task} stays as it is; --replace restores it")
         return
@@ -73,7 +76,7 @@ async def refuse_if_mounted(client: Client, namespace: str, objects: Sequence[Ob
         if mounted and pod["status"]["phase"] not in ("Succeeded", "Failed"):
             app = names.labels_of(pod)[names.SERVICE_LABEL]
             raise Problem(
-                "InUse",
+                Reason.IN_USE,
                 f"Pod {key_of(pod).name} uses the volume {min(mounted)}, so it was not restored;"
                 f" first stop the app and its workers, as with `koptan scale {app} 0`",
             )

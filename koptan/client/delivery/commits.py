@@ -1,9 +1,10 @@
 """How one commit stands with a Service, for a pipeline that waits for it."""
 
-from koptan.api.reasons import BUILT, HEALTHY, READY, Reason
+from koptan.api.conditions import BUILT, HEALTHY, READY
 from koptan.client.state.chain import Chain
 from koptan.client.text import short
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 
 def is_newest(chain: Chain, revision: str) -> bool:
@@ -34,13 +35,14 @@ def why_not(chain: Chain, revision: str) -> Problem:
     name, newest = chain.key.name, short(chain.status.latest_revision)
     if was_seen(chain, revision) and not is_newest(chain, revision):
         return Problem(
-            "Superseded",
+            Reason.SUPERSEDED,
             f"{short(revision)} does not serve, and {newest} has taken its place;"
             f" see `koptan history {chain.key}`",
         )
     if chain.spec.suspend:
         return Problem(
-            "HeldBack", f"{name} is suspended and builds nothing; run `koptan resume {chain.key}`"
+            Reason.HELD_BACK,
+            f"{name} is suspended and builds nothing; run `koptan resume {chain.key}`",
         )
     if Reason.CHECKS_FAILED in _reasons(chain):
         return Problem(Reason.CHECKS_FAILED, chain.status.message)
@@ -48,7 +50,7 @@ def why_not(chain: Chain, revision: str) -> Problem:
     follows = source.image or source.followed or "the default branch"
     state = chain.cause or f"that is at {newest}"
     return Problem(
-        "UnknownRevision",
+        Reason.UNKNOWN_REVISION,
         f"{name} has not seen {short(revision)}. It follows {follows}: {state}. The commit was not"
         " pushed there, or a later push has passed it",
     )

@@ -11,9 +11,9 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import ApiError, Client
 from koptan.kube.kinds import Key, Obj
+from koptan.reasons import Reason
 
 POLL_SECONDS = 1.0
-NO_PREVIEW = "NoPreview"
 
 
 def request_number(url: str) -> int | None:
@@ -31,7 +31,8 @@ async def preview_key(client: Client, parent: Key, number: int) -> Key:
     state = state_of(await read_service(client, parent), number)
     if not (state and state.service):
         raise Problem(
-            NO_PREVIEW, f"request {number} has no preview; see `koptan previews {parent.name}`"
+            Reason.NO_PREVIEW,
+            f"request {number} has no preview; see `koptan previews {parent.name}`",
         )
     return Key(parent.namespace, state.service)
 
@@ -42,7 +43,7 @@ async def until_it_has(client: Client, parent: Key, number: int, commit: str) ->
         service = await read_service(client, parent)
         state = state_of(service, number)
         if obstacle := _obstacle(service, state, commit):
-            raise Problem(NO_PREVIEW, obstacle)
+            raise Problem(Reason.NO_PREVIEW, obstacle)
         if state and state.service:
             key = Key(parent.namespace, state.service)
             preview = await client.get(kinds.SERVICE, *key)
@@ -61,7 +62,7 @@ async def until_seeded(client: Client, parent: Key, number: int) -> PreviewState
     while True:
         state = state_of(await read_service(client, parent), number)
         if not (state and state.service):
-            raise Problem(NO_PREVIEW, f"the preview of request {number} was removed")
+            raise Problem(Reason.NO_PREVIEW, f"the preview of request {number} was removed")
         if state.phase == "Failed":
             raise Problem(state.reason, f"the preview failed ({state.reason}). {state.message}")
         if state.phase == "Ready":

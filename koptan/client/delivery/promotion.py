@@ -12,6 +12,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj
+from koptan.reasons import Reason
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,16 @@ class PlannedPromotion:
     def of(cls, source: Chain, target: Chain) -> "PlannedPromotion":
         release = source.status.serving
         if source.key == target.key:
-            raise Problem("InvalidInput", "give two different Services: FROM and then TO")
+            raise Problem(Reason.INVALID_INPUT, "give two different Services: FROM and then TO")
         if release is None or not release.digest:
             raise Problem(
-                "NoRelease", f"{source.key} serves no release yet; see `koptan status {source.key}`"
+                Reason.NO_RELEASE,
+                f"{source.key} serves no release yet; see `koptan status {source.key}`",
             )
         if names.PREVIEW_LABEL in names.labels_of(target.service):
-            raise Problem("Managed", f"{target.key} is a preview, which follows its pull request")
+            raise Problem(
+                Reason.MANAGED, f"{target.key} is a preview, which follows its pull request"
+            )
         return cls(source, target, release)
 
     @property
@@ -92,7 +96,7 @@ async def read_promotion(client: Client, source: Key, target: Key) -> PlannedPro
     service = await client.get(kinds.SERVICE, *target)
     if service is None:
         raise Problem(
-            "NotFound",
+            Reason.NOT_FOUND,
             f'no Service "{target.name}" in namespace {target.namespace}; make it once, with its'
             f" own data and variables: koptan deploy --name {target.name} -n {target.namespace}",
         )

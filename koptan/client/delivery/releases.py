@@ -13,6 +13,7 @@ from koptan.client.state.chain import read_release as read_release
 from koptan.client.text import short
 from koptan.compat.releases import built_artifact
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.release import values
 from koptan.release.concealment import secret_variables
 from koptan.release.settings import effective_settings
@@ -35,7 +36,7 @@ def record_of(chain: Chain, number: int) -> Record:
         if record.release == number:
             return record
     history = f"`koptan history {chain.key.name}` lists them"
-    raise Problem("NoRelease", f"{chain.key.name} has no recent release v{number}; {history}")
+    raise Problem(Reason.NO_RELEASE, f"{chain.key.name} has no recent release v{number}; {history}")
 
 
 def differences(before: Release, after: Release) -> list[Difference]:

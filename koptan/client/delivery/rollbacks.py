@@ -20,6 +20,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import ApiError, Client
 from koptan.kube.kinds import Key, Kind
+from koptan.reasons import Reason
 from koptan.release import copies, rollback, values
 from koptan.release.copies import ValueCopies
 from koptan.release.rehearsal import verdicts
@@ -76,7 +77,7 @@ def warning_for(chain: Chain, number: int) -> str:
 def refuse_unless(anyway: bool, warning: str) -> None:
     if warning and not anyway:
         raise Problem(
-            "IncompatibleData",
+            Reason.INCOMPATIBLE_DATA,
             f"nothing was rolled back: {warning}. After that, or to go on with the data as it is,"
             " run `koptan rollback` with --anyway",
         )
@@ -137,7 +138,7 @@ def earlier_releases(chain: Chain) -> list[Record]:
 def of_image(chain: Chain, wanted: str) -> Record:
     start = wanted.lower().removeprefix("sha256:")
     if len(start) < MIN_PREFIX:
-        raise Problem("NoRelease", f"give at least {MIN_PREFIX} digits of a commit or digest")
+        raise Problem(Reason.NO_RELEASE, f"give at least {MIN_PREFIX} digits of a commit or digest")
     found = [
         record
         for record in chain.status.releases
@@ -146,9 +147,11 @@ def of_image(chain: Chain, wanted: str) -> Record:
     ]
     if not found:
         history = f"`koptan history {chain.key.name}` lists them"
-        raise Problem("NoRelease", f"no recent release matches {wanted!r}; {history}")
+        raise Problem(Reason.NO_RELEASE, f"no recent release matches {wanted!r}; {history}")
     if len(commits := sorted({short(record.revision) for record in found})) > 1:
-        raise Problem("NoRelease", f"{wanted!r} matches {' and '.join(commits)}; give more digits")
+        raise Problem(
+            Reason.NO_RELEASE, f"{wanted!r} matches {' and '.join(commits)}; give more digits"
+        )
     return next((record for record in found if record.result == "Succeeded"), found[0])
 
 
@@ -168,7 +171,7 @@ async def _named(
             raise _not_kept(key, record)
         option = _option(chain, record, release, serving, usable)
     if not _changes_something(option, chain, is_named=True):
-        raise Problem("NoChange", f"{key.name} runs that already, so nothing would change")
+        raise Problem(Reason.NO_CHANGE, f"{key.name} runs that already, so nothing would change")
     return option
 
 
@@ -182,7 +185,7 @@ async def _good_one_before(
             if _changes_something(option, chain):
                 return option
     raise Problem(
-        "NoRelease",
+        Reason.NO_RELEASE,
         f"{chain.key.name} has no earlier release that ran and that differs from the one that"
         f" serves; `koptan history {chain.key.name}` lists them",
     )
@@ -244,7 +247,7 @@ async def _refuse_if_its_data_is_gone(client: Client, key: Key, chosen: Rollback
     for kind, name in chosen.data:
         if not await client.get(kind, key.namespace, name):
             raise Problem(
-                "NoRelease",
+                Reason.NO_RELEASE,
                 f'{chosen.target} uses {kind.name} "{name}", which is gone; to run its image'
                 f" with the present settings: koptan rollback {key.name} --to {digest}",
             )
@@ -259,7 +262,7 @@ async def _usable_values(client: Client, key: Key) -> frozenset[str] | None:
 
 def _not_kept(key: Key, record: Record) -> Problem:
     return Problem(
-        "NoRelease",
+        Reason.NO_RELEASE,
         f"the settings of v{record.release} are not kept; to run its image with the present ones:"
         f" koptan rollback {key.name} --to {short(record.digest or record.revision)}",
     )

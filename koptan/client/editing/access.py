@@ -6,13 +6,14 @@ import time
 
 import bcrypt
 
-from koptan.api.reasons import ROUTED, Reason, State
+from koptan.api.conditions import ROUTED, State
 from koptan.client.editing.credentials import Credentials
 from koptan.client.state.chain import Chain, read_service
 from koptan.errors import Problem
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj
 from koptan.proxy import logins
+from koptan.reasons import Reason
 
 DEFAULT_USER = "team"
 _MAX_PASSWORD_BYTES = 72  # bcrypt's
@@ -29,12 +30,16 @@ def new_password() -> str:
 def password(service: str, user: str, text: str) -> Credentials:
     if not logins.USER.fullmatch(user):
         cause = "the user must be up to 64 letters, digits and -_.@+, such as team"
-        raise Problem("InvalidInput", cause)
+        raise Problem(Reason.INVALID_INPUT, cause)
     # A header can't carry a space at its end.
     if not text or not text.isprintable() or text != text.strip():
-        raise Problem("InvalidInput", "the password must be one line, with no space at an end")
+        raise Problem(
+            Reason.INVALID_INPUT, "the password must be one line, with no space at an end"
+        )
     if len(text.encode()) > _MAX_PASSWORD_BYTES:
-        raise Problem("InvalidInput", f"the password must be at most {_MAX_PASSWORD_BYTES} bytes")
+        raise Problem(
+            Reason.INVALID_INPUT, f"the password must be at most {_MAX_PASSWORD_BYTES} bytes"
+        )
     hashed = bcrypt.hashpw(text.encode(), bcrypt.gensalt(_COST)).decode()
     return Credentials(f"{service}-password", {logins.KEY: f"{user}:{hashed}\n"})
 
@@ -43,7 +48,7 @@ def check_published(service: Obj) -> None:
     if "expose" not in service["spec"]:
         name = service["metadata"]["name"]
         cause = f"{name} is not published, so it has no visitors"
-        raise Problem("NotPublished", f"{cause}; publish it with `koptan deploy --expose`")
+        raise Problem(Reason.NOT_PUBLISHED, f"{cause}; publish it with `koptan deploy --expose`")
 
 
 async def until_routed(client: Client, key: Key, timeout: float) -> State | None:
@@ -62,5 +67,5 @@ async def until_routed(client: Client, key: Key, timeout: float) -> State | None
             raise Problem(routed.reason, f"the change is saved, but {routed.message}")
         if timeout and waited > timeout:
             cause = f"the change is saved, but the route of {key.name} does not have it yet"
-            raise Problem("TimedOut", f"{cause}; `koptan doctor` checks the operator")
+            raise Problem(Reason.TIMEOUT, f"{cause}; `koptan doctor` checks the operator")
         await asyncio.sleep(0.25)

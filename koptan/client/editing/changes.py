@@ -16,6 +16,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import ApiError, Client
 from koptan.kube.kinds import Key, Obj
+from koptan.reasons import Reason
 from koptan.release.data import is_single_node
 
 # Hears, before a write, that another tool will undo it.
@@ -34,7 +35,9 @@ async def refresh(client: Client, key: Key) -> None:
 
 async def rebuild(client: Client, key: Key) -> None:
     if Chain(await read_service(client, key)).spec.suspend:
-        raise Problem("Suspended", f"{key.name} is suspended and builds nothing; resume it first")
+        raise Problem(
+            Reason.SUSPENDED, f"{key.name} is suspended and builds nothing; resume it first"
+        )
     await _patch(client, key, {"metadata": request(names.REBUILD)})
 
 

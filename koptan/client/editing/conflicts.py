@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from koptan.client.editing.specs import stored_at
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 from koptan.units import parse_quantity
 
 
@@ -34,7 +35,7 @@ def _shared_paths(volumes: list[Obj]) -> Iterator[Problem]:
     for place, path in enumerate(paths):
         if path and path in paths[:place]:
             yield Problem(
-                "InvalidInput",
+                Reason.INVALID_INPUT,
                 f"two volumes are mounted at {path}; give each a path of its own",
                 field=f"volumes[{place}].mountPath",
             )
@@ -52,7 +53,7 @@ def _several_pods(spec: Obj, path: str) -> Iterator[Problem]:
         asked["replicas"] = f"the app can't have {spec['replicas']} Pods"
     for field, refusal in asked.items():
         yield Problem(
-            "InvalidInput",
+            Reason.INVALID_INPUT,
             f"{refusal}: the volume at {path} is ReadWriteOnce, and mounts on one node; keep one"
             " Pod, or move those files to a volume with accessMode ReadWriteMany",
             field=field,
@@ -65,7 +66,7 @@ def _limits_under_requests(section: str, whose: str, owner: Obj) -> Iterator[Pro
         limit = stored_at(owner, f"resources.limits.{resource}")
         if request and limit and _is_less(limit, request):
             yield Problem(
-                "InvalidInput",
+                Reason.INVALID_INPUT,
                 f"the {resource} limit of {whose}, {limit}, is under its request, {request};"
                 f" give at least {request}, or lower resources.requests.{resource}",
                 field=f"resources.limits.{resource}" if section == "resources" else section,

@@ -10,6 +10,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import API_FAILURES, ApiError, Client
 from koptan.kube.kinds import Kind, Obj, key_of
+from koptan.reasons import Reason
 from koptan.registry.names import login_key
 
 MADE_FOR = names.MADE_FOR
@@ -32,7 +33,7 @@ class Credentials:
 def git_token(service: str, token: str, username: str = "") -> Credentials:
     token = token.strip()
     if not token or not token.isprintable():
-        raise Problem("InvalidInput", "the git token must be one line of text")
+        raise Problem(Reason.INVALID_INPUT, "the git token must be one line of text")
     login = {"username": username} if username else {}
     return Credentials(f"{service}-git", {"token": token, **login})
 
@@ -40,7 +41,7 @@ def git_token(service: str, token: str, username: str = "") -> Credentials:
 def git_key(service: str, private_key: str, known_hosts: str) -> Credentials:
     if "PRIVATE KEY" not in private_key:
         raise Problem(
-            "InvalidInput", "the ssh key is not a private key; give the file without .pub"
+            Reason.INVALID_INPUT, "the ssh key is not a private key; give the file without .pub"
         )
     # ssh refuses a key with CRLF line ends, or without the last line's end.
     key = "".join(f"{line}\n" for line in private_key.strip().splitlines())
@@ -54,7 +55,9 @@ def build_secrets(service: str, values: Mapping[str, str]) -> Credentials:
 def registry_login(service: str, registry: str, username: str, password: str) -> Credentials:
     host = registry.strip("/").partition("/")[0]
     if not (host and username and password.strip()):
-        raise Problem("InvalidInput", "a registry login needs the registry, a user and a password")
+        raise Problem(
+            Reason.INVALID_INPUT, "a registry login needs the registry, a user and a password"
+        )
     auth = _encoded(f"{username}:{password.strip()}")
     config = {"auths": {login_key(host): {"auth": auth}}}
     values = {".dockerconfigjson": json.dumps(config)}
@@ -81,7 +84,7 @@ async def create_with(client: Client, kind: Kind, obj: Obj, secrets: Sequence[Cr
         with suppress(*API_FAILURES):
             await _settle(client, kind, obj, new)
         if isinstance(error, ApiError) and error.status == 409:
-            raise Problem("NameTaken", f"{key} exists already; choose another name") from None
+            raise Problem(Reason.NAME_TAKEN, f"{key} exists already; choose another name") from None
         raise
 
 
@@ -132,7 +135,7 @@ async def store(client: Client, owner: Obj, credentials: Credentials) -> bool:
     present = await client.request("GET", kinds.SECRET.path(namespace, credentials.name))
     if not is_for(present, owner):
         raise Problem(
-            "NameTaken",
+            Reason.NAME_TAKEN,
             f'secret "{credentials.name}" exists and was not made for {name};'
             " delete it, or choose another name",
         )

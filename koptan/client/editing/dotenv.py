@@ -6,6 +6,7 @@ import re
 from dotenv.parser import Binding, parse_stream
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 NAME = re.compile(r"[A-Za-z_][-A-Za-z0-9_.]{0,199}")
 # Linux refuses to start a program with a longer variable.
@@ -24,13 +25,13 @@ def parse_dotenv(text: str, origin: str) -> dict[str, str]:
             continue
         where = f"line {_line_number(binding)} of {origin}"
         if binding.key is None or binding.value is None or not NAME.fullmatch(binding.key):
-            raise Problem("InvalidInput", f"{where} is not NAME=VALUE")
+            raise Problem(Reason.INVALID_INPUT, f"{where} is not NAME=VALUE")
         value = binding.value
         if not _is_single_quoted(binding):
             referred = sum(len(found.get(ref["name"], "")) for ref in _REFERENCE.finditer(value))
             room -= referred
             if room < 0:
-                raise Problem("InvalidInput", f"the references up to {where} make over 2 MiB")
+                raise Problem(Reason.INVALID_INPUT, f"the references up to {where} make over 2 MiB")
             value = _REFERENCE.sub(lambda reference: _value_of(reference, found), value)
         found[binding.key] = value
     return found

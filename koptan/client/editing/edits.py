@@ -13,6 +13,7 @@ from koptan.client.first_deploy.remotes import MAX_NAME_LENGTH, RemoteUrl
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 _NAME = re.compile(rf"[a-z]([-a-z0-9]{{0,{MAX_NAME_LENGTH - 2}}}[a-z0-9])?")
 _OF_A_REPOSITORY = [f"source.{name}" for name in ("repo", "revision", "tags", "secretRef")]
@@ -61,7 +62,8 @@ class ServiceEdit:
             fits = self.remote.is_ssh if is_key else self.remote.scheme == "https"
             if not fits:
                 raise Problem(
-                    "InvalidInput", "a token goes with an https URL, and a key with an ssh one"
+                    Reason.INVALID_INPUT,
+                    "a token goes with an https URL, and a key with an ssh one",
                 )
 
     @property
@@ -140,7 +142,7 @@ class ServiceEdit:
 def check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise Problem(
-            "InvalidInput",
+            Reason.INVALID_INPUT,
             f"the name must start with a letter and have up to {MAX_NAME_LENGTH} lower-case"
             " letters, digits and '-'",
         )

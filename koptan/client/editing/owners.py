@@ -7,6 +7,7 @@ from koptan.client.editing.specs import stored_at
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 # The tools that put back what git says, by the name under which they write.
 _SYNCING = {
@@ -25,7 +26,7 @@ def refuse_if_managed(service: Obj, field: str) -> None:
         kind = "Project" if service["spec"].keys() & {"project", "previewOf"} else "Service"
         end = "its pull request" if is_of_a_request else "`koptan down`"
         raise Problem(
-            "Managed",
+            Reason.MANAGED,
             f'this is a preview, which gets its {field} from {kind} "{parent}" and goes with'
             f" {end}; change that {kind}, or its previews.env, instead",
             field,
@@ -33,7 +34,7 @@ def refuse_if_managed(service: Obj, field: str) -> None:
     owner = names.controller_of(service)
     if owner and owner["kind"] == kinds.PROJECT.name and field in ("source", "project"):
         raise Problem(
-            "Managed",
+            Reason.MANAGED,
             f'this Service is part of Project "{owner["name"]}", which gives it its source; change'
             f" the Project's file, or run the command on {owner['name']}",
             field,
@@ -41,7 +42,7 @@ def refuse_if_managed(service: Obj, field: str) -> None:
     is_agents = owner and owner["kind"] == kinds.SELFSERVICE.name
     if owner and is_agents and any(f"f:{field}" in f for f in _fields_of(service, names.MANAGER)):
         raise Problem(
-            "Managed",
+            Reason.MANAGED,
             f'SelfService "{owner["name"]}" sets the {field} of this Service and would undo that;'
             " change or delete the SelfService instead",
             field,
@@ -51,7 +52,9 @@ def refuse_if_managed(service: Obj, field: str) -> None:
 def refuse_if_in_a_project(service: Obj) -> None:
     if link := service["spec"].get("project"):
         cure = f"remove it from {link['file']}, or delete the Project"
-        raise Problem("Managed", f'Project "{link["name"]}" would make this Service again; {cure}')
+        raise Problem(
+            Reason.MANAGED, f'Project "{link["name"]}" would make this Service again; {cure}'
+        )
 
 
 def sync_warnings(service: Obj, spec: Obj | None = None) -> list[str]:

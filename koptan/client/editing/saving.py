@@ -14,6 +14,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import API_FAILURES, ApiError, Client
 from koptan.kube.kinds import Key, Obj
+from koptan.reasons import Reason
 
 
 async def check_new(client: Client, namespace: str, edit: ServiceEdit) -> None:
@@ -26,7 +27,7 @@ async def check_new(client: Client, namespace: str, edit: ServiceEdit) -> None:
         if error.status != 409:
             raise
         key = Key(namespace, edit.name)
-        raise Problem("NameTaken", f"{key} exists already; choose another name") from None
+        raise Problem(Reason.NAME_TAKEN, f"{key} exists already; choose another name") from None
     await check_conflicts(client, namespace, {}, manifest["spec"])
     await with_engines(client, namespace, edit, {})
 
@@ -57,7 +58,7 @@ async def update(
     key, stored = kinds.key_of(service), service["spec"]
     edit = edit.keeping_secrets(stored)
     if unknown := sorted(set(edit.env.unset) - {entry["name"] for entry in stored.get("env", [])}):
-        raise Problem("NotFound", f"{key.name} has no variable {', '.join(unknown)}")
+        raise Problem(Reason.NOT_FOUND, f"{key.name} has no variable {', '.join(unknown)}")
     await edit_spec(client, key, edit.applied_to, dry_run=True, warn=warn)
     await with_engines(client, key.namespace, edit, stored)
     missing = await _databases_to_make(client, key.namespace, edit)
@@ -112,7 +113,7 @@ async def with_engines(
         database = await client.get(kinds.DATABASE, namespace, name)
         if database is None:
             raise Problem(
-                "NotFound",
+                Reason.NOT_FOUND,
                 f"no Database is named {name} in namespace {namespace}; name another, or make it",
                 field=f"databases[{place}].name",
             )
@@ -131,7 +132,8 @@ async def _databases_to_make(client: Client, namespace: str, edit: ServiceEdit) 
             missing.append(wanted)
         elif present["spec"]["engine"] != engine:
             raise Problem(
-                "NameTaken", f'Database "{name}" exists and is not {engine}; choose another name'
+                Reason.NAME_TAKEN,
+                f'Database "{name}" exists and is not {engine}; choose another name',
             )
         else:
             _check_extensions(wanted, present)
@@ -144,7 +146,7 @@ def _check_extensions(wanted: Obj, present: Obj) -> None:
     if lacking := [one for one in wanted["spec"].get("extensions", []) if one not in has]:
         name, flags = present["metadata"]["name"], " ".join(f"--extension {x}" for x in lacking)
         raise Problem(
-            "NameTaken",
+            Reason.NAME_TAKEN,
             f'Database "{name}" exists, and lacks an extension that the app seems to need; run'
             f" `koptan db set {name} {flags}`, or use it as it is with --database {name}",
         )

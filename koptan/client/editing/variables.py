@@ -12,6 +12,7 @@ from koptan.client.editing.specs import stored_at
 from koptan.errors import Problem
 from koptan.kube import names
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 from koptan.secrecy import is_credential
 
 
@@ -29,12 +30,14 @@ class VariableEdit:
         for name, value in [*self.plain.items(), *self.secret.items()]:
             check_name(name)
             if "\0" in value or len(value.encode(errors="replace")) > MAX_VALUE_BYTES:
-                raise Problem("InvalidInput", f"{name} must be text of less than 127 KiB")
+                raise Problem(Reason.INVALID_INPUT, f"{name} must be text of less than 127 KiB")
         if both := sorted(self.plain.keys() & self.secret.keys()):
-            raise Problem("InvalidInput", f"{both[0]} is given as plain and as secret; choose one")
+            raise Problem(
+                Reason.INVALID_INPUT, f"{both[0]} is given as plain and as secret; choose one"
+            )
         port = self.plain.get("PORT") or self.secret.get("PORT")
         if port and not (re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 65536):
-            raise Problem("InvalidInput", "PORT must be a number from 1 to 65535")
+            raise Problem(Reason.INVALID_INPUT, "PORT must be a number from 1 to 65535")
 
     @property
     def port(self) -> int | None:
@@ -55,7 +58,7 @@ class VariableEdit:
         secret = {**self.secret, **moved}
         if blanked := sorted(name for name in hidden if secret.get(name) == ""):
             raise Problem(
-                "InvalidInput", f"{blanked[0]} is secret; give its new value, or remove it"
+                Reason.INVALID_INPUT, f"{blanked[0]} is secret; give its new value, or remove it"
             )
         plain = {name: value for name, value in self.plain.items() if name not in moved}
         return replace(self, plain=plain, secret=secret)
@@ -92,7 +95,7 @@ def check_name(name: str) -> None:
     # The name is not repeated: a slip may have put a secret in its place.
     if not NAME.fullmatch(name):
         raise Problem(
-            "InvalidInput", "a variable's name has only letters, digits, '_', '.' and '-'"
+            Reason.INVALID_INPUT, "a variable's name has only letters, digits, '_', '.' and '-'"
         )
 
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from koptan.api.base import seconds_since
 from koptan.api.failure import Failure
-from koptan.api.reasons import Reason
 from koptan.api.run import WEB
 from koptan.client.data import databases, dumps
 from koptan.client.failures import FAILURES
@@ -20,6 +19,7 @@ from koptan.kube import exec as pod_exec
 from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj
+from koptan.reasons import Reason
 from koptan.release.app import release_of
 from koptan.stacks.needs.model import SQL
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from koptan.api.database import USUAL_VARIABLE
 from koptan.api.failure import Failure
-from koptan.api.reasons import Reason
 from koptan.api.service import ServiceSpec
 from koptan.client import parts
 from koptan.client.editing.edits import ServiceEdit
@@ -16,6 +15,7 @@ from koptan.client.editing.variables import VariableEdit
 from koptan.client.first_deploy import symptoms
 from koptan.client.sizes import format_bytes
 from koptan.previews.variables import database_variables
+from koptan.reasons import Reason
 from koptan.stacks.needs.databases import PART_ENDINGS, PART_PREFIXES
 from koptan.units import parse_quantity
 

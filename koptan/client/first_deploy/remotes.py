@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass, replace
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.registry.names import ImageName
 
 MAX_NAME_LENGTH = 60
@@ -40,7 +41,7 @@ class RemoteUrl:
         if found := _SCP.fullmatch(text.strip()):
             return cls("", found["login"] or "git", found["host"].lower(), "", found["path"])
         raise Problem(
-            "InvalidInput",
+            Reason.INVALID_INPUT,
             "the repository must be a URL that the cluster can reach, such as"
             " https://github.com/acme/shop.git or git@github.com:acme/shop.git",
         )
@@ -60,7 +61,7 @@ class RemoteUrl:
         host, path = self._https_address
         if self.is_ssh and "." not in host and not host.startswith(("[", "localhost")):
             raise Problem(
-                "InvalidInput",
+                Reason.INVALID_INPUT,
                 f'"{host}" looks like an ssh alias, not a host that the cluster knows;'
                 " give the repository's https URL",
             )

@@ -11,6 +11,7 @@ from koptan.kube.client import ApiError, Client
 from koptan.kube.kinds import Obj
 from koptan.kube.secrets import Secret, SecretProblem, Secrets
 from koptan.network import Network
+from koptan.reasons import Reason
 from koptan.source import refs
 from koptan.source.hosts import Hosts
 from koptan.source.remote import Remote
@@ -26,7 +27,7 @@ class Unreadable(Problem):
     """The commit could not be fetched from here. The cluster may still be able to."""
 
     def __init__(self, cause: str) -> None:
-        super().__init__("RevisionUnresolved", cause)
+        super().__init__(Reason.REVISION_UNRESOLVED, cause)
 
 
 class _GivenSecrets(Secrets):

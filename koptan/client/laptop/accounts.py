@@ -8,6 +8,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import API_FAILURES, Client
 from koptan.kube.kinds import Key, Kind, Obj, key_of
+from koptan.reasons import Reason
 
 RBAC = "rbac.authorization.k8s.io"
 ROLE, BINDING = Kind(RBAC, "Role", "roles"), Kind(RBAC, "RoleBinding", "rolebindings")
@@ -30,7 +31,7 @@ async def grant(client: Client, key: Key, role: str, seconds: float) -> AccountT
     present = await _read(client, key)
     if present and (has := names.labels_of(present)[ROLE_LABEL]) != role:
         raise Problem(
-            "NameTaken",
+            Reason.NAME_TAKEN,
             f"{key.name} has the role {has}, and a change would reach its earlier tokens too;"
             " choose another name, or --revoke it first",
         )
@@ -52,7 +53,7 @@ async def revoke(client: Client, key: Key) -> None:
     account = await _read(client, key)
     if account is None:
         raise Problem(
-            "NotFound",
+            Reason.NOT_FOUND,
             f"namespace {key.namespace} has no account {key.name}; to list them:"
             f" kubectl get serviceaccounts -n {key.namespace} -l {ROLE_LABEL}",
         )
@@ -80,7 +81,8 @@ async def _read(client: Client, key: Key) -> Obj | None:
     account = await client.get(kinds.SERVICE_ACCOUNT, *_account(key))
     if account and ROLE_LABEL not in names.labels_of(account):
         raise Problem(
-            "NameTaken", f"ServiceAccount {_account(key)} is not Koptan's; choose another name"
+            Reason.NAME_TAKEN,
+            f"ServiceAccount {_account(key)} is not Koptan's; choose another name",
         )
     return account
 
@@ -122,4 +124,4 @@ async def _lasting(client: Client, account: Obj) -> AccountToken:
         if token := secret.get("data", {}).get("token"):
             return AccountToken(base64.b64decode(token).decode(), "")
         await asyncio.sleep(0.2)
-    raise Problem("Timeout", "this cluster did not issue a token with no end; give a --ttl")
+    raise Problem(Reason.TIMEOUT, "this cluster did not issue a token with no end; give a --ttl")

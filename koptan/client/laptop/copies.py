@@ -21,6 +21,7 @@ from koptan.previews import children, naming, whole
 from koptan.previews.addresses import OwnAddresses
 from koptan.previews.spec import Parent, Variant, isolated_spec, withheld
 from koptan.previews.variables import ConfigMaps, config_map_names
+from koptan.reasons import Reason
 from koptan.settings import Settings
 
 # On a copy: a hash of the git address of the person whose it is.
@@ -45,7 +46,7 @@ class OwnCopy:
         cleaned = "-".join(words)[:_SUFFIX_LENGTH].rstrip("-")
         if suffix and cleaned != suffix:
             raise Problem(
-                "InvalidInput",
+                Reason.INVALID_INPUT,
                 f"a suffix has up to {_SUFFIX_LENGTH} lower-case letters, digits and '-'",
             )
         return cls(parent, author, cleaned or names.fingerprint(author)[:6], kind)
@@ -92,7 +93,8 @@ async def read(client: Client, copy: OwnCopy) -> Obj | None:
         mark = names.fingerprint(copy.author.lower())
         if obj and names.annotations_of(obj).get(AUTHOR) != mark:
             raise Problem(
-                "NameTaken", f"{kind.name} {key} exists and is not yours; give another --suffix"
+                Reason.NAME_TAKEN,
+                f"{kind.name} {key} exists and is not yours; give another --suffix",
             )
     return obj
 
@@ -123,9 +125,11 @@ async def _of_a_service(client: Client, copy: OwnCopy, parent: Chain) -> Bluepri
         cause = (
             f"{name} is part of a Project, and a copy would still use its siblings and their data"
         )
-        raise Problem("Managed", f"{cause}; copy the Project, which needs the right to read it")
+        raise Problem(
+            Reason.MANAGED, f"{cause}; copy the Project, which needs the right to read it"
+        )
     if parent.ci is None:
-        raise Problem("NotBuilt", f"{name} has built nothing yet; see `koptan status {name}`")
+        raise Problem(Reason.NOT_BUILT, f"{name} has built nothing yet; see `koptan status {name}`")
     available = await client.list_all(kinds.CIPLUGIN, namespace)
     plugins = [plugin.name for plugin in plugins_for(parent.service, available)]
     registry = CISpec.model_validate(parent.ci["spec"]).image.registry
@@ -161,7 +165,7 @@ async def apply(client: Client, copy: OwnCopy, wanted: Blueprint, seconds: float
             missing.append((kind, name, spec))
         elif not (present and names.is_owned_by(live, present)):
             raise Problem(
-                "NameTaken",
+                Reason.NAME_TAKEN,
                 f'{kind.name} "{name}" exists and is not this copy\'s; if an earlier copy is being'
                 " deleted, try again, and else give another --suffix",
             )

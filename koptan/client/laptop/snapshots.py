@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 # A forgotten line in .gitignore must not publish one of these.
 _HOLDS_SECRETS = re.compile(
@@ -109,7 +110,7 @@ class WorkingFolder:
                 size += (self.root / path).lstat().st_size
         if len(untracked) > MOST_NEW_FILES or size > MOST_NEW_BYTES:
             raise Problem(
-                "TooLarge",
+                Reason.TOO_LARGE,
                 f"this folder has over {MOST_NEW_FILES} untracked files or {MOST_NEW_BYTES >> 20}"
                 " MiB of them; `git status` lists them, and .gitignore leaves them out",
             )
@@ -136,5 +137,5 @@ async def _git(folder: Path, *arguments: str, stdin: str = "", **variables: str)
     output, errors = await process.communicate(os.fsencode(stdin))
     if process.returncode:
         said = errors.decode(errors="replace").strip()[-2000:]
-        raise Problem("GitFailed", f"git {arguments[0]} failed: {said}")
+        raise Problem(Reason.GIT_FAILED, f"git {arguments[0]} failed: {said}")
     return os.fsdecode(output).removesuffix("\n")

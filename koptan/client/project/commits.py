@@ -1,9 +1,9 @@
 """How one commit stands with a Project, for a pipeline that waits for it."""
 
-from koptan.api.reasons import Reason
 from koptan.client.project.projects import Project
 from koptan.client.text import short
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 _UNREAD = (Reason.WAITING_FOR_CHECKS, Reason.CHECKS_UNAVAILABLE)
 
@@ -13,10 +13,10 @@ def failure_of(project: Project) -> Problem:
     status, key = project.status, project.key
     failed = [one.service for one in status.services if one.phase == "Failed" and not one.lacks]
     reason = status.reason("Ready")
-    if failed and reason == "ServiceFailed":
+    if failed and reason == Reason.SERVICE_FAILED:
         key = key._replace(name=failed[0])
     message = f"{status.message}\nMore: koptan status {key}"
-    return Problem("HeldBack" if reason == "Held" else reason, message)
+    return Problem("HeldBack" if reason == Reason.HELD else reason, message)
 
 
 def verdict_on(project: Project, revision: str, has_asked_git: bool) -> bool | Problem:
@@ -36,13 +36,13 @@ def verdict_on(project: Project, revision: str, has_asked_git: bool) -> bool | P
     if is_newest:
         stopped = [one for one in status.services if one.phase in ("Failed", "Pending")]
         if holds_another:
-            return bool(stopped) and Problem("ServiceFailed", stopped[0].message)
+            return bool(stopped) and Problem(Reason.SERVICE_FAILED, stopped[0].message)
         has_ended = status.phase in ("Failed", "Pending")
         return failure_of(project) if has_ended else status.phase == "Ready"
     newest = short(status.latest_revision)
     if any(served):
         cause = f"{short(revision)} does not serve whole, and {newest} has taken its place"
-        return Problem("Superseded", f"{cause}; see `koptan history {project.key}`")
+        return Problem(Reason.SUPERSEDED, f"{cause}; see `koptan history {project.key}`")
     if reason == Reason.CHECKS_FAILED and has_asked_git:
         return failure_of(project)
     if not has_asked_git or reason in _UNREAD:
@@ -50,7 +50,7 @@ def verdict_on(project: Project, revision: str, has_asked_git: bool) -> bool | P
     follows = project.spec.source.followed or "the default branch"
     state = f"that is at {newest}" if newest else status.message
     return Problem(
-        "UnknownRevision",
+        Reason.UNKNOWN_REVISION,
         f"{project.key.name} does not have {short(revision)}. It follows {follows}: {state}. The"
         " commit was not pushed there, or a later push has passed it",
     )

@@ -17,6 +17,7 @@ from koptan.project import grants, taking
 from koptan.project.document import Document
 from koptan.project.grants import Use
 from koptan.project.product import Product, environments_of, path_of, product_of
+from koptan.reasons import Reason
 
 _OF_THE_SERVICES = ("Ready", "Held", "ServiceFailed", "SecretLacking")
 
@@ -66,7 +67,7 @@ class Project:
 async def read(client: Client, key: Key) -> Project:
     if obj := await client.get(kinds.PROJECT, *key):
         return await _with_services(client, obj)
-    raise Problem("NotFound", f"there is no Project {key}; it may have been deleted")
+    raise Problem(Reason.NOT_FOUND, f"there is no Project {key}; it may have been deleted")
 
 
 async def read_project(client: Client, key: Key) -> Project | None:
@@ -126,11 +127,11 @@ async def delete(client: Client, project: Project) -> None:
 
 def promotion_of(source: Project, target: Project) -> Promoted:
     if source.key == target.key:
-        raise Problem("InvalidInput", "give two different Projects: FROM and then TO")
+        raise Problem(Reason.INVALID_INPUT, "give two different Projects: FROM and then TO")
     refuse_if_managed(target.obj, "source")
     if not (source.is_observed and source.status.phase == "Ready"):
         cure = f"see `koptan status {source.key}`"
-        raise Problem("NoRelease", f"{source.key} does not run one commit whole; {cure}")
+        raise Problem(Reason.NO_RELEASE, f"{source.key} does not run one commit whole; {cure}")
     images = {}
     for member in source.status.services:
         chain = source.chains[member.service]

@@ -12,6 +12,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import Client
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 
 def version_to_go_back_to(project: Project, wanted: str) -> Version:
@@ -23,7 +24,9 @@ def version_to_go_back_to(project: Project, wanted: str) -> Version:
         found = [one for one in history if _is_before(one, project)]
     if not found:
         cause = f"no commit {wanted}" if wanted else "no earlier commit"
-        raise Problem("NoRelease", f"{cause} has served whole; see `koptan history {project.key}`")
+        raise Problem(
+            Reason.NO_RELEASE, f"{cause} has served whole; see `koptan history {project.key}`"
+        )
     return found[0]
 
 
@@ -85,7 +88,7 @@ async def roll_back(
     for name, number in numbers.items():
         if all(row.release != number for row in project.chains[name].status.releases):
             cure = f"revert to {short(version.revision)} in git"
-            raise Problem("NoRelease", f"v{number} of {name} is no longer kept; {cure}")
+            raise Problem(Reason.NO_RELEASE, f"v{number} of {name} is no longer kept; {cure}")
         refuse_unless(anyway, warning_for(project.chains[name], number))
     targets = {name: f"v{number}" for name, number in numbers.items()}
     await _point(client, project, targets, revived(project, version))
@@ -93,7 +96,7 @@ async def roll_back(
 
 async def end(client: Client, project: Project) -> None:
     if not project.is_rolled_back:
-        raise Problem("NoRelease", f"no service of {project.key.name} is rolled back")
+        raise Problem(Reason.NO_RELEASE, f"no service of {project.key.name} is rolled back")
     pinned = [name for name, chain in project.chains.items() if chain.spec.rollback_to]
     await _point(client, project, dict.fromkeys(pinned), [])
 

@@ -9,6 +9,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj
+from koptan.reasons import Reason
 
 _PREFIX = "cron-"
 # As kubectl marks a Job that a person made from a CronJob.
@@ -61,14 +62,18 @@ async def run_now(client: Client, key: Key, entry: str) -> str:
     known += [one.name for one in chain.spec.cron if one.name not in known]
     if entry not in known:
         others = f"give one of {', '.join(known)}" if known else "it has none"
-        raise Problem("NotFound", f'{key.name} has no cron entry "{entry}"; {others}')
+        raise Problem(Reason.NOT_FOUND, f'{key.name} has no cron entry "{entry}"; {others}')
     labels = f"{names.CD_LABEL}={names.cd_name(key.name)},{names.PROCESS_LABEL}={_PREFIX}{entry}"
     cron_jobs = await client.list_all(kinds.CRONJOB, key.namespace, labels=labels)
     if not cron_jobs:
-        raise Problem("NoRelease", f"no release with {entry} serves yet; see `koptan status {key}`")
+        raise Problem(
+            Reason.NO_RELEASE, f"no release with {entry} serves yet; see `koptan status {key}`"
+        )
     if any(run.state == "Running" for run in (await runs(client, key)).get(entry, [])):
         log = f"koptan logs {key} --process {_PREFIX}{entry} -f"
-        raise Problem("AlreadyRunning", f"{entry} is running, and runs once at a time; see `{log}`")
+        raise Problem(
+            Reason.ALREADY_RUNNING, f"{entry} is running, and runs once at a time; see `{log}`"
+        )
     job = await client.request("POST", kinds.JOB.path(key.namespace), body=_job_of(cron_jobs[0]))
     return str(job["metadata"]["name"])
 

@@ -16,6 +16,7 @@ from koptan.kube.client import API_FAILURES, REQUEST_SECONDS, ApiError, Client
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.kube.pod_log import timed_lines
 from koptan.kube.pods import Pod
+from koptan.reasons import Reason
 from koptan.release.app import CONTAINER, process_of
 
 LOOK_AGAIN_SECONDS = 1.0
@@ -56,16 +57,16 @@ async def find_build_pod(client: Client, chain: Chain, revision: str = "") -> Ke
     elif chain.build.images and chain.build.images[0].made_from:
         image = chain.build.images[0]
         raise Problem(
-            "NoLog",
+            Reason.NO_LOG,
             f"the build of {short(image.revision)} needed no Pod, so it has no log:"
             f" it reused the layers of {image.made_from}",
         )
     if pods:
         return key_of(pods[-1])
     if not chain.status.builds and not chain.build.build_pod:
-        raise Problem("NoLog", f"{chain.key.name} has had no build yet")
+        raise Problem(Reason.NO_LOG, f"{chain.key.name} has had no build yet")
     which = f"a build of {revision}" if revision else "the last build"
-    raise Problem("NoLog", f"no Pod of {which} is left, and no log of it was kept")
+    raise Problem(Reason.NO_LOG, f"no Pod of {which} is left, and no log of it was kept")
 
 
 async def build_log(client: Client, pod_key: Key, window: Window) -> AsyncGenerator[LogLine, None]:
@@ -112,7 +113,7 @@ async def app_log(
     if not started and not window.follow:
         missing = "has restarted" if window.previous else "has started"
         which = f"{process} Pod" if process else "Pod"
-        raise Problem("NoLog", f"no {which} of {key.name} {missing}, so there is no such log")
+        raise Problem(Reason.NO_LOG, f"no {which} of {key.name} {missing}, so there is no such log")
 
     async def past(pod: Obj) -> list[LogLine]:
         once = replace(window, follow=False)

@@ -13,6 +13,7 @@ from koptan.kube import kinds, names
 from koptan.kube.client import API_FAILURES, Client
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.kube.pods import Exit
+from koptan.reasons import Reason
 from koptan.release import faults, jobs, lines
 from koptan.release.app import App, labels
 from koptan.release.observed import AppPod
@@ -31,7 +32,9 @@ async def serving_app(client: Client, key: Key) -> App:
     serving = chain.rollout.serving
     release = await read_release(client, key, serving.release) if serving else None
     if not (chain.cd and serving and release):
-        raise Problem("NoRelease", f"no release of {key.name} serves; see `koptan status {key}`")
+        raise Problem(
+            Reason.NO_RELEASE, f"no release of {key.name} serves; see `koptan status {key}`"
+        )
     return App(chain.cd, release, serving.environment)
 
 
@@ -89,11 +92,15 @@ async def until_started(client: Client, job: Key, report: Callable[[str], None])
                 raise Problem(fault.reason, fault.message)
             if pod.has_ended:
                 why = obj["status"].get("message", "its time was up")
-                raise Problem("RunFailed", f"Pod {pod.name} ended before its command began: {why}")
+                raise Problem(
+                    Reason.RUN_FAILED, f"Pod {pod.name} ended before its command began: {why}"
+                )
             if (waiting := faults.pending(pod, None).message) not in ("", said):
                 report(said := waiting)
         await asyncio.sleep(LOOK_AGAIN_SECONDS)
-    raise Problem("Timeout", f"the command did not start within {format_duration(START_SECONDS)}")
+    raise Problem(
+        Reason.TIMEOUT, f"the command did not start within {format_duration(START_SECONDS)}"
+    )
 
 
 async def until_ended(client: Client, pod: Key) -> Exit:
@@ -101,4 +108,6 @@ async def until_ended(client: Client, pod: Key) -> Exit:
         if ended := app_container(obj).exit:
             return ended
         await asyncio.sleep(LOOK_AGAIN_SECONDS)
-    raise Problem("RunFailed", f"Pod {pod.name} was removed, or its time was up, before it ended")
+    raise Problem(
+        Reason.RUN_FAILED, f"Pod {pod.name} was removed, or its time was up, before it ended"
+    )

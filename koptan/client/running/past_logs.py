@@ -13,6 +13,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, key_of
+from koptan.reasons import Reason
 from koptan.redaction import redact
 from koptan.release import values
 from koptan.release.app import process_of
@@ -54,7 +55,7 @@ async def release_log(
     if not (logs or pods):
         why = "none of its runs was kept" if found else _NO_RIGHT.format(chain.key.namespace)
         raise Problem(
-            "NoLog", f"no {f'{process} ' * bool(process)}Pod of v{number} is left, and {why}"
+            Reason.NO_LOG, f"no {f'{process} ' * bool(process)}Pod of v{number} is left, and {why}"
         )
     if found and logs:
         hide = await _mask(client, chain.key)
@@ -104,7 +105,7 @@ async def commit_log(
 def built_revision(chain: Chain, number: int) -> str:
     if revision := record_of(chain, number).revision:
         return revision
-    raise Problem("NoLog", f"v{number} runs an image that was built elsewhere")
+    raise Problem(Reason.NO_LOG, f"v{number} runs an image that was built elsewhere")
 
 
 def _is_newest(log: KeptLog, chain: Chain) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.kinds import Kind, Obj
+from koptan.reasons import Reason
 
 # A Secret or a ConfigMap, by its kind and name.
 Source = tuple[Kind, str]
@@ -73,4 +74,4 @@ def _expanded(text: str, earlier: Mapping[str, str]) -> str:
 
 def _missing(source: Source, fault: str) -> Problem:
     kind, name = source
-    return Problem("SecretUnavailable", f'{kind.name} "{name}" {fault}; put it back')
+    return Problem(Reason.SECRET_UNAVAILABLE, f'{kind.name} "{name}" {fault}; put it back')

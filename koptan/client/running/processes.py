@@ -9,6 +9,7 @@ from koptan.client.running.pods import is_job
 from koptan.client.state.chain import Chain
 from koptan.errors import Problem
 from koptan.kube.kinds import Obj
+from koptan.reasons import Reason
 
 
 def label_of(chain: Chain, name: str) -> str:
@@ -20,7 +21,8 @@ def label_of(chain: Chain, name: str) -> str:
         if label in known:
             return label
     raise Problem(
-        "NotFound", f'{chain.key.name} has no process "{name}"; give one of {", ".join(known)}'
+        Reason.NOT_FOUND,
+        f'{chain.key.name} has no process "{name}"; give one of {", ".join(known)}',
     )
 
 
@@ -30,7 +32,7 @@ def scaled(spec: Obj, replicas: Mapping[str, int], procfile: Collection[str], se
     for name, number in replicas.items():
         if name not in known:
             raise Problem(
-                "NotFound",
+                Reason.NOT_FOUND,
                 f'{service} has no process "{name}"; give one of {", ".join(known)}, or add it:'
                 f" koptan deploy --name {service} --process 'NAME=COMMAND'",
             )

@@ -14,6 +14,7 @@ from koptan.errors import Problem
 from koptan.kube.client import ApiError, Client
 from koptan.kube.kinds import Key, Obj
 from koptan.kube.secrets import SecretMissing, Secrets
+from koptan.reasons import Reason
 from koptan.selfservice import token
 from koptan.selfservice.address import TOKEN_KEY, agent_name, proxy_path
 
@@ -46,14 +47,14 @@ async def find_token(client: Client, key: Key) -> str:
         return (await Secrets(client).read(key.namespace, name, needs_label=False)).text(TOKEN_KEY)
     except SecretMissing:
         raise Problem(
-            "AgentUnavailable",
+            Reason.AGENT_UNAVAILABLE,
             f"{key} has no agent yet; see `kubectl get selfservice {key.name} -n {key.namespace}`",
         ) from None
     except ApiError as error:
         if error.status != 403:
             raise
         raise Problem(
-            "Forbidden",
+            Reason.FORBIDDEN,
             f'you may not read secret "{name}"; ask for that right, or set {token.KEY_VARIABLE}',
         ) from None
 
@@ -124,7 +125,7 @@ class AgentClient:
             # A prompt is never sent twice: the first may have started a run.
             if not run_id or failures > RECONNECTS:
                 raise Problem(
-                    "AgentUnavailable",
+                    Reason.AGENT_UNAVAILABLE,
                     "lost the connection to the agent, and the run may be going on;"
                     f" see `koptan ask {self._key.name} --attach`",
                 )
@@ -185,7 +186,7 @@ def _run_path(run_id: str, action: str) -> str:
 
 
 def _not_an_agent() -> Problem:
-    return Problem("AgentFailed", "the answer is not a Koptan agent's; check spec.agentImage")
+    return Problem(Reason.AGENT_FAILED, "the answer is not a Koptan agent's; check spec.agentImage")
 
 
 async def _read(response: aiohttp.ClientResponse) -> bytes:

@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from koptan.api.failure import Failure
-from koptan.api.reasons import Reason
 from koptan.api.run import REHEARSAL, RELEASE, WEB
 from koptan.client.failures import FAILURES
 from koptan.client.running.logs import Window, read_app
@@ -15,6 +14,7 @@ from koptan.client.text import printable, short
 from koptan.errors import Problem
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 from koptan.release.app import process_of
 
 LOG_LINES = 150
@@ -53,13 +53,17 @@ async def fix_request(client: Client, key: Key, hint: str = "") -> tuple[str, st
     chain = await read_chain(client, key)
     reason = chain.status.reason("Ready")
     if chain.phase != "Failed":
-        raise Problem("NothingToFix", f"{key.name} is {chain.phase}, so there is nothing to fix")
+        raise Problem(
+            Reason.NOTHING_TO_FIX, f"{key.name} is {chain.phase}, so there is nothing to fix"
+        )
     if reason not in MENDABLE:
-        raise Problem("NothingToFix", f"a change to the code cannot mend this: {chain.cause}")
+        raise Problem(
+            Reason.NOTHING_TO_FIX, f"a change to the code cannot mend this: {chain.cause}"
+        )
     fault, log = fault_of(chain), ""
     # A Pod may be gone, or its log off limits. The cause holds the log's very end anyway.
     with suppress(*FAILURES):
-        if reason == "CIFailed":
+        if reason == Reason.CI_FAILED:
             log = await failed_step_log(client, chain)
         elif fault.process:
             log = await failed_process_log(client, chain, fault)

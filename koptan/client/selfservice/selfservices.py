@@ -12,6 +12,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj
+from koptan.reasons import Reason
 from koptan.selfservice.address import proxy_path
 
 POLL_SECONDS = 1.0
@@ -23,7 +24,7 @@ async def read_selfservice(client: Client, key: Key) -> Obj:
     found = await client.get(kinds.SELFSERVICE, *key)
     if found is None:
         raise Problem(
-            "NotFound",
+            Reason.NOT_FOUND,
             f'no SelfService "{key.name}" in namespace {key.namespace};'
             " `kubectl get selfservices -A` lists all",
         )
@@ -52,14 +53,14 @@ def _obstacle(selfservice: Obj, key: Key) -> str:
     status = SelfServiceStatus.model_validate(selfservice.get("status") or {})
     if selfservice["spec"].get("suspend"):
         raise Problem(
-            "Suspended",
+            Reason.SUSPENDED,
             f"the agent of {key.name} is suspended; to start it: kubectl patch selfservice"
             f""" {key.name} -n {key.namespace} --type merge -p '{{"spec":{{"suspend":false}}}}'""",
         )
     if status.observed_generation < selfservice["metadata"]["generation"]:
         return "Waiting for the operator; `koptan doctor` checks that it runs"
     if status.phase == "Failed":
-        raise Problem("AgentUnavailable", status.message)
+        raise Problem(Reason.AGENT_UNAVAILABLE, status.message)
     return "" if status.phase == "Ready" else status.message
 
 

@@ -17,6 +17,7 @@ from koptan.errors import Problem
 from koptan.kube.kinds import Obj
 from koptan.project.document import MAX_BYTES, Document, load
 from koptan.project.document import Path as Place
+from koptan.reasons import Reason
 from koptan.secrecy import names_a_credential
 from koptan.tree import Tree
 
@@ -110,11 +111,11 @@ def read(tree: Tree, files: Sequence[str], profiles: Sequence[str] = ()) -> Comp
     except (AttributeError, KeyError, TypeError, ValueError):
         cure = "`docker compose config` says what is wrong with it"
         raise Problem(
-            "InvalidInput", f"{reader.current} is no valid Compose file; {cure}"
+            Reason.INVALID_INPUT, f"{reader.current} is no valid Compose file; {cure}"
         ) from None
     if len(reader.found.services) > MAX_SERVICES:
         cause = f"it has over {MAX_SERVICES} services; leave some out with profiles"
-        raise Problem("InvalidInput", f"{files[0]}: {cause}")
+        raise Problem(Reason.INVALID_INPUT, f"{files[0]}: {cause}")
     reader.found.files = list(files)
     return reader.found
 
@@ -169,17 +170,17 @@ class _Reader:
 
     def _text(self, name: str) -> str:
         if not self.tree.is_file(_inside(name)):
-            raise Problem("InvalidInput", f"cannot read {name}: there is no such file")
+            raise Problem(Reason.INVALID_INPUT, f"cannot read {name}: there is no such file")
         text = self.tree.text(name)
         if len(text) > MAX_BYTES:
             cause = f"it is larger than {MAX_BYTES >> 10} KiB; make it smaller"
-            raise Problem("InvalidInput", f"{name}: {cause}")
+            raise Problem(Reason.INVALID_INPUT, f"{name}: {cause}")
         return text
 
     def _load(self, name: str) -> Document:
         self.current, self._loads = name, self._loads + 1
         if self._loads > MAX_FILES:
-            raise Problem("InvalidInput", f"{name}: include or extends goes in a circle")
+            raise Problem(Reason.INVALID_INPUT, f"{name}: include or extends goes in a circle")
         document = load(name, self._text(name))
         document.data = self._filled(document.data)
         return document
@@ -189,7 +190,9 @@ class _Reader:
         found: dict[str, str] = {}
         stated = dotenv_values(stream=StringIO(text), interpolate=False)
         if len(stated) > MAX_VARIABLES:
-            raise Problem("InvalidInput", f"{name} has over {MAX_VARIABLES} variables; use fewer")
+            raise Problem(
+                Reason.INVALID_INPUT, f"{name} has over {MAX_VARIABLES} variables; use fewer"
+            )
         for key, value in stated.items():
             if value is not None:
                 is_literal = re.search(rf"^(export +)?{re.escape(key)} *= *'", text, re.MULTILINE)
@@ -226,7 +229,7 @@ class _Reader:
             done, text = done + text[: found.start()] + (value or ""), text[end + bool(braced) :]
             if len(done) > MAX_BYTES:
                 raise Problem(
-                    "InvalidInput", f"in {self.current}, references make too long a value"
+                    Reason.INVALID_INPUT, f"in {self.current}, references make too long a value"
                 )
         if has_secret and done + text:
             self.found.with_secrets.add(done + text)
@@ -248,7 +251,7 @@ class _Reader:
 
 def _inside(path: str) -> str:
     if path.startswith("/") or posixpath.normpath(path).split("/")[0] == "..":
-        raise Problem("InvalidInput", f"{path} is outside this folder; copy it in")
+        raise Problem(Reason.INVALID_INPUT, f"{path} is outside this folder; copy it in")
     return path
 
 

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 from urllib.parse import urlencode
 
+from koptan.api.conditions import HEALTHY
 from koptan.api.failure import Failure
-from koptan.api.reasons import HEALTHY, Reason
 from koptan.api.run import REHEARSAL, RELEASE, WEB
 from koptan.client.editing.run_settings import RUN_SETTINGS
 from koptan.client.sizes import format_bytes
 from koptan.client.state.chain import Chain
+from koptan.reasons import Reason
 from koptan.units import parse_quantity
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from koptan.api.cd import CDStatus
 from koptan.api.ci import CIStatus
-from koptan.api.reasons import HEALTHY, RELEASED, Reason, State
+from koptan.api.conditions import HEALTHY, RELEASED, State
 from koptan.api.release import Record, Release
 from koptan.api.service import ServiceSpec, ServiceStatus
 from koptan.client.failures import unless_forbidden
@@ -14,6 +14,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Kind, Obj, key_of
+from koptan.reasons import Reason
 from koptan.release import stored
 
 
@@ -75,7 +76,10 @@ class Chain:
         asked = names.annotations_of(self.service)
         if self.status.observed_generation < self.service["metadata"]["generation"]:
             return False
-        if self.status.reason("Ready") in ("NamespaceProtected", "NamespaceNotEnabled"):
+        if self.status.reason("Ready") in (
+            Reason.NAMESPACE_PROTECTED,
+            Reason.NAMESPACE_NOT_ENABLED,
+        ):
             # The operator does nothing more in such a namespace, and answers no request.
             return True
         if asked.get(names.REFRESH, "") not in ("", self.status.last_handled_refresh):
@@ -106,7 +110,7 @@ class Chain:
         """Whether nothing more will happen until somebody pushes or acts."""
         if not self.is_observed:
             return False
-        if self._failed_before_the_build or self.status.reason("Ready") == "Suspended":
+        if self._failed_before_the_build or self.status.reason("Ready") == Reason.SUSPENDED:
             return True
         is_busy = self.build.phase in ("Resolving", "Building") or self.rollout.phase == "Deploying"
         return self.phase in ("Ready", "Failed") and not is_busy
@@ -148,9 +152,9 @@ async def read_service(client: Client, key: Key) -> Obj:
         if project := await read_if_allowed(client, kinds.PROJECT, *key):
             listed = [one["service"] for one in project.get("status", {}).get("services", [])]
             cure = f"name one of its Services: {', '.join(listed) or 'it has none yet'}"
-            raise Problem("NotFound", f"{key.name} is a Project; {cure}")
+            raise Problem(Reason.NOT_FOUND, f"{key.name} is a Project; {cure}")
         raise Problem(
-            "NotFound",
+            Reason.NOT_FOUND,
             f'no Service "{key.name}" in namespace {key.namespace}; `koptan status -A` lists all',
         )
     return service

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from koptan.api import reasons
-from koptan.api.reasons import Reason
+from koptan.api import conditions
 from koptan.api.release import Record
 from koptan.api.run import REHEARSAL
 from koptan.client.building.checks import current_results
 from koptan.client.state.chain import Chain
 from koptan.client.text import count, short
+from koptan.reasons import Reason
 from koptan.units import format_duration
 
 State = Literal["waiting", "running", "done", "failed", "held"]
@@ -38,12 +38,12 @@ def stages_of(chain: Chain) -> list[ChainStage]:
     else:
         stages = [_source(chain), _dockerfile(chain), *_checks(chain), _build(chain)]
     stages += [*_release_command(chain), _rollout(chain)]
-    stopped = _FAILS_AT.get(chain.status.reason(reasons.BUILT))
+    stopped = _FAILS_AT.get(chain.status.reason(conditions.BUILT))
     return [replace(s, state="failed", detail="") if s.name == stopped else s for s in stages]
 
 
 def _image(chain: Chain) -> ChainStage:
-    built, found = reasons.State.read(chain.status, reasons.BUILT), chain.status.artifact
+    built, found = conditions.State.read(chain.status, conditions.BUILT), chain.status.artifact
     if built and built.has_failed:
         return ChainStage("Image", "failed", chain.spec.source.image)
     if not (built and built.is_good and found):
@@ -109,7 +109,7 @@ def _build(chain: Chain) -> ChainStage:
         return ChainStage("Build", "running", f"number {build.queue_position} in the queue")
     if result in ("Resolving", "Building", "Running"):
         return ChainStage("Build", "running", build.message)
-    built = reasons.State.read(chain.status, reasons.BUILT)
+    built = conditions.State.read(chain.status, conditions.BUILT)
     if result and built and built.reason == Reason.BUILDING:
         return ChainStage("Build", "running", built.cause)  # the CI has yet to hear of the commit
     if result == "Failed":
@@ -124,13 +124,13 @@ def _build(chain: Chain) -> ChainStage:
 
 
 def _release_command(chain: Chain) -> list[ChainStage]:
-    candidate, reason = chain.rollout.candidate, chain.status.reason(reasons.RELEASED)
+    candidate, reason = chain.rollout.candidate, chain.status.reason(conditions.RELEASED)
     if reason == Reason.RELEASE_COMMAND_FAILED:
         is_rehearsal = chain.status.failure and chain.status.failure.process == REHEARSAL
         where = " in its rehearsal" if is_rehearsal else ""
         return [ChainStage("Release", "failed", f"the release command failed{where}")]
     if candidate and candidate.stage == "Rehearsing":
-        state = reasons.State.read(chain.rollout, reasons.RELEASED)
+        state = conditions.State.read(chain.rollout, conditions.RELEASED)
         return [ChainStage("Release", "running", state.cause if state else "")]
     if not candidate or not (candidate.job or candidate.stage == "Migrating"):
         return []

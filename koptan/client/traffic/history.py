@@ -25,6 +25,7 @@ from koptan.network import Network
 from koptan.proxy import ports, reports
 from koptan.proxy.counters import KEPT_MINUTES
 from koptan.proxy.reports import Counts, total
+from koptan.reasons import Reason
 from koptan.release.app import release_of
 from koptan.release.judging.kept import KeptCounts, MinuteCounts
 from koptan.units import format_duration
@@ -106,7 +107,7 @@ async def read_history(
     client: Client, network: Network, chain: Chain, seconds: float
 ) -> TrafficHistory:
     if not 60 <= seconds <= LONGEST_SECONDS:
-        raise Problem("InvalidInput", "the span must be from 1m to 400d, such as 6h")
+        raise Problem(Reason.INVALID_INPUT, "the span must be from 1m to 400d, such as 6h")
     _check_counted(chain)
     url, notes = chain.rollout.prometheus_url, []
     if seconds > OWN_SECONDS:
@@ -169,7 +170,9 @@ def _grid(seconds: float, now: float) -> tuple[int, int, int]:
 def _check_counted(chain: Chain) -> None:
     name = chain.key.name
     if not chain.status.serving:
-        raise Problem("NotCounted", f"no release of {name} serves yet; see `koptan status {name}`")
+        raise Problem(
+            Reason.NOT_COUNTED, f"no release of {name} serves yet; see `koptan status {name}`"
+        )
     if not chain.cd or any(held.environment.proxy for held in chain.rollout.held):
         return
     if not chain.spec.expose:
@@ -179,7 +182,7 @@ def _check_counted(chain: Chain) -> None:
             "its release has no proxy. Unless expose.proxy or the admin's appProxy is false,"
             f" the next release gets one: `koptan restart {name}`"
         )
-    raise Problem("NotCounted", f"the requests of {name} are not counted: {cure}")
+    raise Problem(Reason.NOT_COUNTED, f"the requests of {name} are not counted: {cure}")
 
 
 async def _from_prometheus(
@@ -215,8 +218,8 @@ async def _own_rows(
 
     unsaved = [pod for pod in running if key_of(pod).name not in kept.pods]
     await asyncio.gather(*(read(pod, port) for pod in unsaved if (port := _stats_port(pod))))
-    if refusal := next((one for one in failures if one.reason == "Forbidden"), None):
-        raise NoReply("Forbidden", f"the app's counts can't be read: {refusal.message}")
+    if refusal := next((one for one in failures if one.reason == Reason.FORBIDDEN), None):
+        raise NoReply(Reason.FORBIDDEN, f"the app's counts can't be read: {refusal.message}")
     if failures:
         return rows, [f"The counts of {count(len(failures), 'Pod')} lack: {failures[0].message}."]
     return rows, []

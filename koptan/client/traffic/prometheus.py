@@ -20,6 +20,7 @@ from koptan.kube.kinds import Key
 from koptan.network import Network
 from koptan.proxy.counters import LATENCY_BOUNDS_MS, STATUS_CLASSES
 from koptan.proxy.reports import Counts
+from koptan.reasons import Reason
 from koptan.release.judging.kept import MinuteCounts
 
 _ANSWER_SECONDS = 20
@@ -110,7 +111,7 @@ async def _ask(client: Client, network: Network, url: str, query: dict[str, str]
         cause = "can't be reached"
     except ValidationError:
         cause = "gave an answer that is not Prometheus's"
-    raise Problem("PrometheusUnavailable", f"Prometheus at {url} {cause}")
+    raise Problem(Reason.PROMETHEUS_UNAVAILABLE, f"Prometheus at {url} {cause}")
 
 
 async def _directly(network: Network, url: str, query: dict[str, str]) -> bytes:
@@ -126,5 +127,5 @@ async def _bounded(chunks: AsyncIterator[bytes]) -> bytes:
     async for chunk in chunks:
         body += chunk
         if len(body) > _MOST_BYTES:
-            raise Problem("PrometheusUnavailable", "Prometheus's answer is over 8 MiB")
+            raise Problem(Reason.PROMETHEUS_UNAVAILABLE, "Prometheus's answer is over 8 MiB")
     return bytes(body)

@@ -13,6 +13,7 @@ from koptan.console.rendering import path_of
 from koptan.console.request import PageRequest
 from koptan.errors import Problem
 from koptan.kube import kinds
+from koptan.reasons import Reason
 
 # action: (the change, what the user is told)
 SIMPLE = {
@@ -60,7 +61,7 @@ async def mend(request: PageRequest) -> web.Response:
     chain = await read_chain(request.client, request.key)
     lesson = await read_lesson(request.client, chain)
     if not (lesson and lesson.edit and lesson.flags == request.form["change"]):
-        raise Problem("InvalidInput", "the app's run shows something else by now; look again")
+        raise Problem(Reason.INVALID_INPUT, "the app's run shows something else by now; look again")
     await saving.update(request.client, chain.service, lesson.edit)
     return request.done("Trying again with that change.", path_of(request.key))
 

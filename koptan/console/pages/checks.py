@@ -17,6 +17,7 @@ from koptan.console.shared_lists import ListSource
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.kinds import Key, Obj, key_of
+from koptan.reasons import Reason
 
 _SHELL = ["sh", "-ec"]
 
@@ -120,7 +121,7 @@ def _refuse_unnamed_release(held: list[str], named: str) -> None:
     """A commit may have come between the question and the answer."""
     if unnamed := [commit for commit in held if commit not in named.split(", ")]:
         raise Problem(
-            "Conflict",
+            Reason.CONFLICT,
             f"the check now holds back {', '.join(unnamed[:5])}, which would go live unchecked;"
             " delete it again if you mean that",
         )

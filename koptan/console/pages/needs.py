@@ -20,7 +20,8 @@ from koptan.console.rendering import render
 from koptan.console.request import PageRequest
 from koptan.errors import Problem
 from koptan.kube.kinds import Key
-from koptan.stacks.kept import REASON, KeptData
+from koptan.reasons import Reason
+from koptan.stacks.kept import KeptData
 from koptan.stacks.needs.model import Needs
 from koptan.tree import Tree
 
@@ -90,7 +91,7 @@ def accepted(form: Form, wanted: ServiceEdit) -> ServiceEdit:
         findings = [read(value) for name, value in form.raw.items() if name.startswith(_FINDING)]
         local_data = TypeAdapter(list[KeptData]).validate_json(form[_LOCAL_DATA] or "[]")
     except ValidationError:
-        raise Problem("InvalidInput", "the form is incomplete; reload the page") from None
+        raise Problem(Reason.INVALID_INPUT, "the form is incomplete; reload the page") from None
     for name, value in form.raw.items():
         if name.startswith(_ANSWER) and value:
             with at_field(name):
@@ -99,5 +100,5 @@ def accepted(form: Form, wanted: ServiceEdit) -> ServiceEdit:
         wanted = replace(wanted, fields=wanted.fields | {"discardLocalData": True})
     found = Proposal(findings, local_data=local_data)
     if losses := found.losses(wanted):
-        raise FieldProblem(_DISCARD, losses[0], REASON)
+        raise FieldProblem(_DISCARD, losses[0], Reason.LOCAL_DATA_AT_RISK)
     return found.accepted(wanted)

@@ -15,6 +15,7 @@ from koptan.console.service_rows import SERVICE_ROWS
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 
 
 async def show(request: PageRequest) -> web.Response:
@@ -44,7 +45,9 @@ def suggested(source: Key, services: Iterable[Key]) -> list[str]:
 async def promote(request: PageRequest) -> web.Response:
     found = await _read(request, request.form["to"])
     if found.image != request.form["image"]:
-        raise Problem("Conflict", f"{request.key.name} serves another image by now; look again")
+        raise Problem(
+            Reason.CONFLICT, f"{request.key.name} serves another image by now; look again"
+        )
     await promotion.promote(request.client, found)
     target = found.target.key
     return request.done(f"Promoting v{found.release.release} to {target.name}.", path_of(target))
@@ -52,7 +55,7 @@ async def promote(request: PageRequest) -> web.Response:
 
 async def _read(request: PageRequest, typed: str) -> PlannedPromotion:
     if not re.fullmatch(f"({NAME}/)?{NAME}", typed):
-        raise Problem("InvalidInput", "give a Service as NAME, or as NAMESPACE/NAME")
+        raise Problem(Reason.INVALID_INPUT, "give a Service as NAME, or as NAMESPACE/NAME")
     namespace, _, name = typed.rpartition("/")
     target = Key(namespace or request.key.namespace, name)
     await request.require("patch", kinds.SERVICE, *target)

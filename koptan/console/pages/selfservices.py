@@ -23,6 +23,7 @@ from koptan.console.streams import stream
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Obj, key_of
+from koptan.reasons import Reason
 
 
 class AgentRun(Model):
@@ -144,7 +145,7 @@ async def diff(request: PageRequest) -> web.StreamResponse:
         for line in diffs.lines_of(str(found.get("diff", ""))):
             yield line
         if found.get("truncated"):
-            raise Problem("Truncated", "The diff goes on; the rest is in the repository.")
+            raise Problem(Reason.TRUNCATED, "The diff goes on; the rest is in the repository.")
 
     return await stream(request, lines())
 
@@ -157,7 +158,7 @@ async def _agent(request: PageRequest) -> AgentClient:
     """The console holds the key to every agent, so it asks the cluster before each use."""
     if not await _may_ask(request):
         raise Problem(
-            "Forbidden", f"only users who may update SelfService {request.key} may use it"
+            Reason.FORBIDDEN, f"only users who may update SelfService {request.key} may use it"
         )
     return await AgentClient.connect(request.client, request.key)
 

@@ -16,6 +16,7 @@ from koptan.kube import pod_proxy
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key
 from koptan.kube.pod_proxy import NoReply
+from koptan.reasons import Reason
 from koptan.release.app import inner_host
 from koptan.release.judging import checks
 from koptan.release.judging.checks import Check
@@ -119,7 +120,7 @@ class ReleaseChecker:
                     self._client, target.pod, target.port, check.path, headers
                 )
             except NoReply as silence:
-                if silence.reason != "NotHttp" or any(one.is_own for one in wanted):
+                if silence.reason != Reason.NOT_HTTP or any(one.is_own for one in wanted):
                     asked.obstacle = f"GET {check.path}: {silence.message}"
                 break  # each further path would wait as long
             asked.answers.append(Answer(path=check.path, status=reply.status))

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from koptan.api.reasons import Reason
 from koptan.controllers.cd.revisions import CD
 from koptan.engine.context import Context
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Obj, key_of
+from koptan.reasons import Reason
 from koptan.release import placement
 from koptan.release.plan import ReleasePlan
 

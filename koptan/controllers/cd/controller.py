@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from koptan import restore
 from koptan.api.cd import CDSpec, CDStatus
 from koptan.api.checkpoint import Checkpoint
-from koptan.api.reasons import RELEASED, Reason, State
+from koptan.api.conditions import RELEASED, State
 from koptan.api.release import Release
 from koptan.compat import cd as compat
 from koptan.controllers.cd import budgets, rehearsals
@@ -25,6 +25,7 @@ from koptan.engine.controller import Controller
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Kind, Obj, key_of
+from koptan.reasons import Reason
 from koptan.release import app, report, routes, values
 from koptan.release.judging import error_rate, probation
 from koptan.release.observed import ObservedCD

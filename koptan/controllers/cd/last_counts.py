@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 
-from koptan.api.reasons import Reason
 from koptan.api.run import WEB
 from koptan.controllers.cd.revisions import CD
 from koptan.engine.context import Context
@@ -14,6 +13,7 @@ from koptan.kube.client import API_FAILURES
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.proxy import reports
 from koptan.proxy.counters import KEPT_MINUTES
+from koptan.reasons import Reason
 from koptan.release.judging.kept import KeptCounts
 from koptan.release.observed import ObservedCD
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from koptan.api.artifact import Artifact
 from koptan.api.cd import Candidate, HeldRelease
-from koptan.api.reasons import Reason, State
+from koptan.api.conditions import State
 from koptan.api.release import Release
 from koptan.api.run import REHEARSAL, RELEASE, WEB
 from koptan.compat import cd as compat
@@ -22,6 +22,7 @@ from koptan.kube import kinds, names
 from koptan.kube.client import ApiError
 from koptan.kube.kinds import Key, Kind, Obj, key_of
 from koptan.kube.pods import Pod
+from koptan.reasons import Reason
 from koptan.release import data, values, wanted
 from koptan.release.app import has_web, process_of, service_name
 from koptan.release.observed import AppPod, CronJob, Job, ObservedCD, Workload

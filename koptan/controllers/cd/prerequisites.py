@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from koptan.api.cd import HeldRelease
-from koptan.api.reasons import Reason
 from koptan.api.release import Environment, Release
 from koptan.api.run import Volume
 from koptan.controllers.cd.revisions import CD
@@ -14,6 +13,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Kind, Obj, key_of
 from koptan.kube.secrets import SecretMissing, SecretProblem
+from koptan.reasons import Reason
 from koptan.release import data, environment, lines, values
 
 FAILED = Reason.DEPLOYMENT_FAILED

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from koptan.api.reasons import Reason, State
+from koptan.api.conditions import State
 from koptan.api.run import WEB
 from koptan.controllers.cd.revisions import CD
 from koptan.engine.context import Context
@@ -11,6 +11,7 @@ from koptan.kube import kinds, names
 from koptan.kube.client import ApiError
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.proxy import logins
+from koptan.reasons import Reason
 from koptan.release import gate, sidecar
 from koptan.release.observed import ObservedCD
 

@@ -1,11 +1,11 @@
 """Starts a rehearsal: joins the Databases' copies to the app's containers."""
 
-from koptan.api.reasons import Reason
 from koptan.controllers.cd.revisions import CD
 from koptan.data import throwaway
 from koptan.engine.context import Context
 from koptan.errors import Problem
 from koptan.kube import kinds
+from koptan.reasons import Reason
 from koptan.release.copies import ValueCopies
 from koptan.release.rehearsal import job
 from koptan.release.rehearsal.variables import Login

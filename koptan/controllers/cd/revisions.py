@@ -1,7 +1,6 @@
 """Reads and writes a CD's whole releases."""
 
 from koptan.api.cd import CDSpec, CDStatus
-from koptan.api.reasons import Reason
 from koptan.api.release import Release
 from koptan.compat.releases import release_of
 from koptan.engine.context import Context
@@ -9,6 +8,7 @@ from koptan.engine.controller import Resource
 from koptan.kube import kinds, names
 from koptan.kube.client import ApiError
 from koptan.kube.kinds import Key, Obj
+from koptan.reasons import Reason
 from koptan.release import stored
 
 CD = Resource[CDSpec, CDStatus]

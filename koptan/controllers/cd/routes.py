@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
+from koptan.api.conditions import State
 from koptan.api.pipeline import Expose
-from koptan.api.reasons import Reason, State
 from koptan.controllers.cd.revisions import CD
 from koptan.engine.context import Context
 from koptan.engine.events import audit
@@ -13,6 +13,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import ApiError
 from koptan.kube.kinds import Obj, key_of
+from koptan.reasons import Reason
 from koptan.release import app, gate, routes, sidecar
 from koptan.release.routes import REASON, Route
 

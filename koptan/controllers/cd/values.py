@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from koptan.api.reasons import Reason
 from koptan.api.release import Release
 from koptan.compat import cd as compat
 from koptan.controllers.cd.revisions import CD, Revisions
@@ -13,6 +12,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Obj
 from koptan.kube.secrets import SecretMissing, SecretProblem
+from koptan.reasons import Reason
 from koptan.release import app, values
 from koptan.release.concealment import concealed, secret_variables
 from koptan.release.copies import ValueCopies

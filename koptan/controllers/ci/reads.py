@@ -20,7 +20,7 @@ from koptan.build.image_stage.secrets import read_signing_key, require_separatio
 from koptan.build.image_stage.stage import image_stage, settings_hash
 from koptan.build.observed import NotYet, Prepared, Report
 from koptan.build.plugins import custom
-from koptan.build.request import INVALID, WantedBuild
+from koptan.build.request import WantedBuild
 from koptan.build.steps import BuildJob
 from koptan.dockerfile import stages
 from koptan.engine.children import Leftover
@@ -30,6 +30,7 @@ from koptan.kube import kinds, names
 from koptan.kube.client import API_FAILURES
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.kube.pods import Pod
+from koptan.reasons import Reason
 from koptan.redaction import redact
 
 _NEIGHBOURS_READ = 20
@@ -128,7 +129,7 @@ class CIReads:
         files: dict[str, str] = (config_map or {}).get("data") or {}
         if "Dockerfile" not in files:
             raise Problem(
-                INVALID,
+                Reason.INVALID_SPEC,
                 f'ConfigMap "{build.config_map}" is missing or has no key Dockerfile;'
                 " the Service writes it again when it is refreshed",
             )

@@ -6,7 +6,6 @@ from koptan.build import git_login, progress
 from koptan.build import pod as pods
 from koptan.build.actions import Removal, StartPod
 from koptan.build.diagnosis import FAILED, cure_for_refusal
-from koptan.build.logins import REASON
 from koptan.build.observed import NotYet, ObservedCI
 from koptan.build.request import WantedBuild
 from koptan.build.steps import BuildJob
@@ -18,6 +17,7 @@ from koptan.kube import kinds
 from koptan.kube.client import ApiError
 from koptan.kube.kinds import Obj, key_of
 from koptan.kube.pods import Pod
+from koptan.reasons import Reason
 
 
 class CIWrites:
@@ -34,7 +34,7 @@ class CIWrites:
             logins = start.parts.credentials.logins
             if logins and logins.rewritten:
                 secret = logins.as_secret(pods.rewritten_logins_key(build))
-                await children.apply(kinds.SECRET, secret, ci, REASON)
+                await children.apply(kinds.SECRET, secret, ci, Reason.REGISTRY_CREDENTIALS)
             if uses := start.parts.credentials.app_uses:
                 minted = await git_login.minted_secret(self._context.tokens, build, uses)
                 await children.apply(kinds.SECRET, minted, ci, FAILED)

@@ -30,7 +30,8 @@ from koptan.forges.rest import ForgeUnavailable, Refusal
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Kind, Obj, key_of
 from koptan.previews import comment, plan
-from koptan.previews.access import INVALID, forge_access
+from koptan.previews.access import forge_access
+from koptan.reasons import Reason
 from koptan.source.poller import interval_of
 from koptan.source.url import RepoUrl, identity_of
 
@@ -291,7 +292,9 @@ async def _with_missing(
 
 def _address(source: Source) -> RepositoryAddress:
     if not source.repo:
-        raise Problem(INVALID, "previews need source.repo; put them on the Service that builds it")
+        raise Problem(
+            Reason.INVALID_SPEC, "previews need source.repo; put them on the Service that builds it"
+        )
     return RepoUrl.parse(source.repo).address
 
 

@@ -6,14 +6,13 @@ from koptan.engine.children import NameTaken
 from koptan.kube import kinds, names
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Kind
+from koptan.reasons import Reason
 from koptan.release.data import generated_secret_name
-
-REFUSED = "PreviewRefused"
 
 
 def name_taken(kind: Kind, name: str) -> NameTaken:
     return NameTaken(
-        REFUSED,
+        Reason.PREVIEW_REFUSED,
         f'{kind.name} "{name}" already exists and is not this preview\'s, so Koptan leaves it'
         " alone; rename it, or open another request",
     )
@@ -46,7 +45,7 @@ async def _refuse_kept(client: Client, kind: Kind, key: Key, cure: str) -> None:
         return
     if not any(map(koptan_kind_of, live["metadata"].get("ownerReferences", []))):
         raise NameTaken(
-            REFUSED,
+            Reason.PREVIEW_REFUSED,
             f'{kind.name} "{key.name}" holds data that is not this preview\'s, so Koptan'
             f" leaves it alone; open another request, or if that data may go, {cure}",
         )

@@ -4,7 +4,6 @@ from koptan.api.previews import PreviewState
 from koptan.api.project import PreviewOf, ProjectSpec, ProjectStatus
 from koptan.api.service import ServiceSpec
 from koptan.controllers.previews import surroundings
-from koptan.controllers.previews.kept import REFUSED
 from koptan.controllers.previews.objects import PreviewObjects
 from koptan.controllers.project.objects import services_of
 from koptan.kube import kinds
@@ -13,6 +12,7 @@ from koptan.previews import children, progress, whole
 from koptan.previews.addresses import OwnAddresses
 from koptan.previews.progress import PreviewProgress
 from koptan.previews.spec import withheld
+from koptan.reasons import Reason
 
 
 class ProjectPreviews(PreviewObjects[ProjectSpec]):
@@ -37,7 +37,9 @@ class ProjectPreviews(PreviewObjects[ProjectSpec]):
         link = PreviewOf(name=key.name, request=state.number, fork=state.fork)
         own = whole.project_spec(parent, link, pull_ref.format(state.number))
         wanted = children.preview(self.kind, key, state, own)
-        project = await self._context.children.apply(self.kind, wanted, parent, REFUSED)
+        project = await self._context.children.apply(
+            self.kind, wanted, parent, Reason.PREVIEW_REFUSED
+        )
         found = progress.of_preview(project, ProjectStatus)
         if found.phase == "Ready" and previews.seed:
             service = whole.seeder(previews, project, services_of(self._context, key_of(project)))

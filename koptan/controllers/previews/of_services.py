@@ -4,7 +4,6 @@ from koptan.api.previews import PreviewState
 from koptan.api.service import ServiceSpec, ServiceStatus
 from koptan.compat.previews import without_a_restart
 from koptan.controllers.previews import kept, surroundings
-from koptan.controllers.previews.kept import REFUSED
 from koptan.controllers.previews.objects import PreviewObjects
 from koptan.engine.children import Leftover
 from koptan.errors import Problem
@@ -14,6 +13,7 @@ from koptan.previews import children, naming, progress
 from koptan.previews.addresses import OwnAddresses
 from koptan.previews.progress import PreviewProgress
 from koptan.previews.spec import Parent, preview_spec, withheld
+from koptan.reasons import Reason
 
 
 class ServicePreviews(PreviewObjects[ServiceSpec]):
@@ -44,9 +44,11 @@ class ServicePreviews(PreviewObjects[ServiceSpec]):
         wanted = without_a_restart(wanted, live, state.revision)
         # Before the Service is written: it must never name data that is not its own.
         missing = await self._missing_data(key, spec, state)
-        service = await context.children.apply(kinds.SERVICE, wanted, parent, REFUSED)
+        service = await context.children.apply(
+            kinds.SERVICE, wanted, parent, Reason.PREVIEW_REFUSED
+        )
         for kind, obj in missing:
-            await context.children.create(kind, obj, service, REFUSED)
+            await context.children.create(kind, obj, service, Reason.PREVIEW_REFUSED)
         found = progress.of_preview(service, ServiceStatus)
         if found.phase == "Ready" and spec.previews.seed:
             found = await self._seeds.advance(service, addresses.in_text(spec.previews.seed), found)
@@ -68,7 +70,7 @@ class ServicePreviews(PreviewObjects[ServiceSpec]):
                 original = self._context.store.get(kinds.DATABASE, parent.namespace, used)
                 if original is None:
                     raise Problem(
-                        "DatabaseUnavailable",
+                        Reason.DATABASE_UNAVAILABLE,
                         f'Database "{used}" not found, so its engine is unknown; create it',
                     )
                 missing.append((kinds.DATABASE, children.database(parent, state, name, original)))

@@ -8,7 +8,8 @@ from koptan.engine.events import audit
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Obj, key_of
 from koptan.previews import seed
-from koptan.previews.progress import SEED_FAILED, PreviewProgress
+from koptan.previews.progress import PreviewProgress
+from koptan.reasons import Reason
 from koptan.release import jobs, lines
 from koptan.release.app import App
 
@@ -34,11 +35,11 @@ class PreviewSeeds:
         elif step.start and (app := await self._serving(service)):
             if fault := lines.fault_of(command, app.release.artifact.has_shell):
                 message = f"cannot run previews.seed: {fault}"
-                return PreviewProgress("Failed", SEED_FAILED, message, ready.url)
+                return PreviewProgress("Failed", Reason.SEED_FAILED, message, ready.url)
             job = jobs.job(app, step.start, ONE_OFF, command, seed.TIMEOUT)
             parent = names.labels_of(service)[names.PREVIEW_LABEL]
             job["metadata"]["labels"][names.PREVIEW_LABEL] = parent
-            await context.children.create(kinds.JOB, job, service, SEED_FAILED)
+            await context.children.create(kinds.JOB, job, service, Reason.SEED_FAILED)
         return step.progress
 
     async def _serving(self, service: Obj) -> App | None:

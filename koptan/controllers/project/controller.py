@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from koptan.api.base import timestamp
+from koptan.api.conditions import State
 from koptan.api.database import DatabaseSpec
 from koptan.api.project import ProjectSpec, ProjectStatus
-from koptan.api.reasons import State
 from koptan.api.service import Source
 from koptan.controllers.project import departed, objects, previewing, reports
 from koptan.controllers.project.commits import Commits, Project, ReadCommit
@@ -24,6 +24,7 @@ from koptan.project.document import Document, Mistake
 from koptan.project.members import Layered
 from koptan.project.plan import ObservedMember
 from koptan.project.product import Part, Product, path_of, product_of
+from koptan.reasons import Reason
 from koptan.source import refs
 from koptan.source.remote import Remote
 from koptan.source.url import identity_of
@@ -278,7 +279,7 @@ class ProjectController(Controller[ProjectSpec, ProjectStatus]):
             causes = [c for c in error.causes if c.get("field", "").startswith("spec")]
             if not causes:
                 cause = f'the cluster refused {kind.name} "{part.full_name}": {error.message}'
-                raise Problem("Refused", cause) from None
+                raise Problem(Reason.REFUSED, cause) from None
             # Without the value, which the server quotes first.
             cause = causes[0]["message"].rpartition('": ')[2]
             at = Part(part.section, part.name, part.full_name, wanted.spec)

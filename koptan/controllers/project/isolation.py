@@ -19,6 +19,7 @@ from koptan.previews.variables import ConfigMaps
 from koptan.project import members
 from koptan.project.members import Layered
 from koptan.project.product import Part, Product
+from koptan.reasons import Reason
 from koptan.settings import Settings
 
 
@@ -105,7 +106,7 @@ class Isolation:
         for name in (use.name for draft in drafts for use in draft.spec.databases):
             if name not in parts and name not in live:
                 cause = f'Database "{name}" not found, so its engine is unknown; create it'
-                raise Problem("DatabaseUnavailable", cause)
+                raise Problem(Reason.DATABASE_UNAVAILABLE, cause)
             parts.setdefault(
                 name, Part("databases", name, name, live.get(name, {}).get("spec", {}))
             )

@@ -3,8 +3,8 @@
 import json
 
 from koptan.api.artifact import Artifact
+from koptan.api.conditions import BUILT, RELEASED
 from koptan.api.project import PreviewOf
-from koptan.api.reasons import BUILT, RELEASED
 from koptan.compat.releases import built_artifact
 from koptan.engine.context import Context
 from koptan.engine.events import audit

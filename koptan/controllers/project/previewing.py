@@ -21,6 +21,7 @@ from koptan.previews import whole
 from koptan.project import members
 from koptan.project.members import Layered
 from koptan.project.product import Product
+from koptan.reasons import Reason
 
 
 def parent_of(context: Context, project: Project) -> Obj | None:
@@ -29,7 +30,7 @@ def parent_of(context: Context, project: Project) -> Obj | None:
     parent = context.store.get(kinds.PROJECT, project.namespace, link.name)
     if parent is None or "previewOf" in parent["spec"]:
         cure = f"delete this copy with `koptan down {link.name}`"
-        raise Problem("NoParent", f"there is no Project {link.name} to copy; {cure}")
+        raise Problem(Reason.NO_PARENT, f"there is no Project {link.name} to copy; {cure}")
     return parent
 
 
@@ -92,4 +93,4 @@ async def keep_claims(
         if not await own(context, project, kinds.CLAIM, name):
             claim = kinds.CLAIM.new(project.namespace, name, spec=spec)
             claim["metadata"]["labels"] = whole.labels(link)
-            await context.children.create(kinds.CLAIM, claim, project.obj, kept.REFUSED)
+            await context.children.create(kinds.CLAIM, claim, project.obj, Reason.PREVIEW_REFUSED)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from koptan.api.base import Reference
 from koptan.api.cd import CDSpec
-from koptan.api.ci import REVISION_GONE, CISpec, CIStatus, PinnedPlugin
+from koptan.api.ci import CISpec, CIStatus, PinnedPlugin
 from koptan.api.journal import Commit
 from koptan.api.pipeline import BuildOptions, Repository
 from koptan.api.release import Asker, Resources
@@ -16,6 +16,7 @@ from koptan.controllers.service import public
 from koptan.controllers.service.observed import ObservedService
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Obj, key_of
+from koptan.reasons import Reason
 from koptan.release import sizes
 from koptan.release.app import copied
 from koptan.settings import Settings
@@ -157,7 +158,7 @@ def _comparable(live: Obj, wanted: Obj) -> Obj:
 def _builds_the_same(live: Obj, present: Obj, wanted: Obj) -> bool:
     """The monorepo rule: only the commit differs, and not in the files that are built."""
     status = CIStatus.model_validate({"conditions": live.get("status", {}).get("conditions", [])})
-    if not wanted["contentKey"] or status.reason("Ready") == REVISION_GONE:
+    if not wanted["contentKey"] or status.reason("Ready") == Reason.REVISION_GONE:
         return False
     # Naming the processor changes no file, so it must not bring in a commit that was passed over.
     compared = wanted.keys() - _COMMIT_FIELDS - {"architecture"}

@@ -6,8 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from koptan.api.artifact import Artifact
-from koptan.api.ci import REVISION_GONE
-from koptan.api.reasons import Reason, State
+from koptan.api.conditions import State
 from koptan.api.service import ServiceSpec, ServiceStatus, Source
 from koptan.build.attachment import plugins_for
 from koptan.compat import cd as compat
@@ -27,6 +26,7 @@ from koptan.engine.tenancy import namespace_problem
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Kind, Obj
+from koptan.reasons import Reason
 from koptan.restore import restored_checkpoint
 from koptan.source import refs
 from koptan.source.git import remove_stale_scratch
@@ -167,7 +167,9 @@ class ServiceController(Controller[ServiceSpec, ServiceStatus]):
     ) -> ObservedService:
         status, built = service.status, current_status(observed.ci)
         status.artifact, status.artifact_key, status.promoted_from = None, "", None
-        if any(condition["reason"] == REVISION_GONE for condition in built.get("conditions", [])):
+        if any(
+            condition["reason"] == Reason.REVISION_GONE for condition in built.get("conditions", [])
+        ):
             self.poller.doubt(service.key, status.latest_revision)
         # A deleted ConfigMap matters only to a build that is still to run.
         is_to_run = built.get("phase") != "Succeeded"

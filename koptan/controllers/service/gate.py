@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from koptan.api.forge import WaitForChecks
-from koptan.api.reasons import Reason
 from koptan.api.service import Source
 from koptan.engine.context import Context
 from koptan.errors import Problem
@@ -11,6 +10,7 @@ from koptan.forges.access import with_defaults
 from koptan.forges.interface import ForgeCheck
 from koptan.forges.verdict import verdict
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 from koptan.source.checks import CheckPoller, ChecksQuestion
 from koptan.source.poller import interval_of
 from koptan.source.url import RepoUrl

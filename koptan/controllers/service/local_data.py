@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from koptan.api.conditions import BUILT
 from koptan.api.journal import Event
-from koptan.api.reasons import BUILT, Reason
 from koptan.api.service import AcceptedLoss, Discovery, ServiceSpec, ServiceStatus
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks import kept
 
 

@@ -8,13 +8,14 @@ from collections.abc import Callable
 
 from koptan.api.artifact import Artifact, LostImage
 from koptan.api.cd import CDStatus, HeldRelease
-from koptan.api.reasons import READY, Reason
+from koptan.api.conditions import READY
 from koptan.api.service import ServiceStatus
 from koptan.compat.releases import built_artifact
 from koptan.controllers.service.images import ImageFinder
 from koptan.controllers.service.tracking import Service
 from koptan.engine.tasks import Tasks
 from koptan.kube.kinds import Key, Obj
+from koptan.reasons import Reason
 from koptan.status.conditions import current_status
 
 

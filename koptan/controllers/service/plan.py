@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 from koptan.api.artifact import Artifact
 from koptan.api.cd import CDStatus
+from koptan.api.conditions import BUILT, RELEASED, State
 from koptan.api.journal import Event
-from koptan.api.reasons import BUILT, RELEASED, Reason, State
 from koptan.api.service import ServiceSpec, ServiceStatus
 from koptan.compat.releases import built_artifact
 from koptan.controllers.service import children, local_data, public
 from koptan.controllers.service.observed import ObservedService
 from koptan.kube.kinds import Obj, key_of
+from koptan.reasons import Reason
 from koptan.restore import restored_checkpoint
 from koptan.settings import Settings
 from koptan.source.refs import EmptyRepository

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from koptan.api.base import timestamp
+from koptan.api.conditions import BUILT, READY
 from koptan.api.journal import Commit, Event
-from koptan.api.reasons import BUILT, READY, Reason
 from koptan.api.service import ServiceSpec, ServiceStatus
 from koptan.compat import discovery as compat
 from koptan.controllers.service import discovery, local_data, public
@@ -15,6 +15,7 @@ from koptan.engine.controller import Resource
 from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key
+from koptan.reasons import Reason
 from koptan.source import refs
 from koptan.source.hosts import Hosts
 from koptan.source.poller import Poller, RefQuestion, interval_of

@@ -15,6 +15,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.kube.names import UNFINISHED
+from koptan.reasons import Reason
 
 COMMAND = "koptan backup restore"
 _KEPT_METADATA = ("name", "labels", "annotations")
@@ -95,7 +96,7 @@ def chosen_writer(found: Sequence[StoreSnapshot], source: str) -> str:
         for name, one in last.items()
     ]
     raise Problem(
-        "InvalidInput",
+        Reason.INVALID_INPUT,
         f"the store has the copies of: {', '.join(held) or 'nothing'};"
         " name one with `koptan backup restore --from NAMESPACE@ID`",
     )

@@ -15,6 +15,7 @@ from koptan.data.backups import omission_of
 from koptan.data.jobs import EndedJob
 from koptan.kube import names
 from koptan.kube.kinds import Obj, key_of
+from koptan.reasons import Reason
 from koptan.units import parse_duration
 
 OBJECTS, CHECK, TIDY = "objects", "check", "tidy"
@@ -180,7 +181,7 @@ def drop_tidied(spec: BackupStoreSpec, status: BackupStoreStatus) -> None:
 def show(spec: BackupStoreSpec, status: BackupStoreStatus, namespace: str) -> Event | None:
     """Returns the event that it recorded. A store that is down fails every task, in one alert."""
     before = status.condition("BackedUp")
-    had_failed = status.reason("BackedUp") == "BackupFailed"
+    had_failed = status.reason("BackedUp") == Reason.BACKUP_FAILED
     backup = f"The backup of namespace {namespace}"
     backup += "'s volumes in the cluster" if spec.in_cluster else " to its store"
     copied = [t.succeeded_at for t in status.tasks if spec.in_cluster or t.name == OBJECTS]

@@ -17,6 +17,7 @@ from koptan.forges.interface import (
     basic,
 )
 from koptan.forges.rest import Api, Shape
+from koptan.reasons import Reason
 
 HOST = "dev.azure.com"
 _OLD_DOMAIN = ".visualstudio.com"
@@ -75,7 +76,7 @@ class AzureDevOps(Forge):
             collection = f"https://{address.host}/{quote('/'.join(folders))}"
         else:
             raise Problem(
-                "InvalidSource",
+                Reason.INVALID_SOURCE,
                 "an Azure DevOps repository's URL ends in COLLECTION/PROJECT/_git/NAME;"
                 " correct source.repo or the provider",
             )

@@ -5,7 +5,8 @@ import re
 import httpx
 
 from koptan.errors import Problem
-from koptan.registry.cloud.exchange import REASON, CloudIdentity, RegistryLogin, post
+from koptan.reasons import Reason
+from koptan.registry.cloud.exchange import CloudIdentity, RegistryLogin, post
 
 HOSTS = re.compile(r"[a-z0-9-]+\.azurecr\.(io|cn|us)")
 CLIENT = "azure.workload.identity/client-id"
@@ -28,7 +29,7 @@ async def log_in(
     if not client:
         return None
     if not tenant:
-        raise Problem(REASON, f"it needs the annotation {TENANT} too")
+        raise Problem(Reason.REGISTRY_CREDENTIALS, f"it needs the annotation {TENANT} too")
     token = await identity.token(_AUDIENCE)
     form = {
         "grant_type": "client_credentials",

@@ -10,9 +10,9 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.client import ApiError, Client
 from koptan.kube.kinds import Key, Obj, key_of
+from koptan.reasons import Reason
 from koptan.redaction import redact
 
-REASON = "RegistryCredentials"
 _SHORTEST_TOKEN_SECONDS = 600
 _ANSWER_CHARACTERS = 400
 
@@ -35,7 +35,9 @@ class CloudIdentity:
         """The annotation's value, or "". It is checked, as some become part of a URL."""
         value = names.annotations_of(self.account).get(name, "").strip()
         if value and not re.fullmatch(pattern, value, re.ASCII):
-            raise Problem(REASON, f"its annotation {name} must read like {example}")
+            raise Problem(
+                Reason.REGISTRY_CREDENTIALS, f"its annotation {name} must read like {example}"
+            )
         return value
 
     async def token(self, audience: str) -> str:
@@ -48,7 +50,7 @@ class CloudIdentity:
             if not error.is_refusal:
                 raise
             cure = "the chart grants that for its value registryServiceAccount"
-            raise Problem(REASON, f"{error.message}; {cure}") from None
+            raise Problem(Reason.REGISTRY_CREDENTIALS, f"{error.message}; {cure}") from None
         return str(answer["status"]["token"])
 
 
@@ -61,9 +63,13 @@ async def post(
         response = await http.post(url, **options)
     except httpx.HTTPError as error:
         cause = str(error) or type(error).__name__
-        raise Problem(REASON, f"{host} could not be reached ({cause})") from None
+        raise Problem(
+            Reason.REGISTRY_CREDENTIALS, f"{host} could not be reached ({cause})"
+        ) from None
     if response.is_success:
         return response
     answer = " ".join(redact(response.text, [shown]).split())[:_ANSWER_CHARACTERS]
     advice = cure if response.is_client_error and response.status_code != 429 else "it may pass"
-    raise Problem(REASON, f"{host} answered {response.status_code} ({answer}); {advice}")
+    raise Problem(
+        Reason.REGISTRY_CREDENTIALS, f"{host} answered {response.status_code} ({answer}); {advice}"
+    )

@@ -10,8 +10,9 @@ import httpx
 from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import Client
+from koptan.reasons import Reason
 from koptan.registry.cloud import aws, azure, google
-from koptan.registry.cloud.exchange import REASON, CloudIdentity, RegistryLogin
+from koptan.registry.cloud.exchange import CloudIdentity, RegistryLogin
 
 # Google's logins are the shortest, at an hour, and a build needs its own until it ends.
 REUSE_SECONDS = 300
@@ -77,4 +78,4 @@ class CloudLogins:
         except (ValueError, LookupError, TypeError, ParseError):
             cause = "the answer held no token; a proxy may have replaced it"
         account = f'ServiceAccount "{self._account}"'
-        raise Problem(REASON, f"{account} got no login for {host}: {cause}")
+        raise Problem(Reason.REGISTRY_CREDENTIALS, f"{account} got no login for {host}: {cause}")

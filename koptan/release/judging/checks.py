@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from koptan.api.cd import Candidate, CDSpec, CDStatus, HeldRelease
-from koptan.api.reasons import Reason, State
+from koptan.api.conditions import State
 from koptan.api.release import Release
 from koptan.api.run import WEB
 from koptan.api.traffic import Answer
+from koptan.reasons import Reason
 from koptan.release.observed import ObservedCD
 from koptan.release.rehearsal import verdicts
 

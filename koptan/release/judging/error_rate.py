@@ -8,12 +8,13 @@ from datetime import datetime
 
 from koptan.api.base import seconds_since, timestamp
 from koptan.api.cd import CDSpec, CDStatus
-from koptan.api.reasons import Reason, State
+from koptan.api.conditions import State
 from koptan.api.release import Release
 from koptan.api.run import WEB
 from koptan.api.traffic import Share, Traffic, Trial
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Obj, key_of
+from koptan.reasons import Reason
 from koptan.release import health, workloads
 from koptan.release.app import WITNESS_LABEL, marker_of
 from koptan.release.judging import rule

@@ -5,10 +5,11 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from koptan.api.base import seconds_since
-from koptan.api.reasons import Reason, State
+from koptan.api.conditions import State
 from koptan.api.run import REHEARSAL
 from koptan.kube import names
 from koptan.kube.pods import Container, Pod
+from koptan.reasons import Reason
 from koptan.release import faults, health
 from koptan.release.observed import AppPod, Job, ObservedCD
 from koptan.release.rehearsal.job import ASKER, MIGRATION, OLD_CODE, RehearsalRun

@@ -3,11 +3,12 @@
 from datetime import datetime
 
 from koptan.api.cd import Candidate, CDSpec, CDStatus
-from koptan.api.reasons import Reason, State
+from koptan.api.conditions import State
 from koptan.api.release import Rehearsal
 from koptan.api.run import REHEARSAL
 from koptan.kube import names
 from koptan.kube.kinds import key_of
+from koptan.reasons import Reason
 from koptan.release import history
 from koptan.release.app import has_web
 from koptan.release.observed import ObservedCD

@@ -9,6 +9,7 @@ from pathlib import Path
 from koptan import stacks
 from koptan.dockerfile import base_images
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.registry.names import ImageName
 from koptan.sandbox import standins
 from koptan.sandbox.images import ImageDestination
@@ -44,7 +45,9 @@ def offer(
     names = [ImageName.parse(image) for image in base_images(dockerfile, {})]
     if not any(name.path in TOOLCHAINS for name in names):
         known = ", ".join(path.removeprefix("library/") for path in TOOLCHAINS)
-        raise Problem("NoPackages", f"the Dockerfile of {app} uses none of these images: {known}")
+        raise Problem(
+            Reason.NO_PACKAGES, f"the Dockerfile of {app} uses none of these images: {known}"
+        )
     further = {"library/python": python, "library/node": npm}
     fetched = set()
     for name in names:

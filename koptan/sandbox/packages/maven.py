@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.sandbox import standins, tools
 from koptan.sandbox.images import StandInImage
 from koptan.sandbox.package_mirror import MAVEN
@@ -23,7 +24,9 @@ def image(version: str) -> StandInImage:
 def fetch(job: Job) -> None:
     if not (job.app / "pom.xml").exists():
         cure = "for Gradle, use `koptan sandbox up --online`"
-        raise Problem("NoPackages", f"the app has no pom.xml, and only Maven is served; {cure}")
+        raise Problem(
+            Reason.NO_PACKAGES, f"the app has no pom.xml, and only Maven is served; {cure}"
+        )
     root = tools.conda(f"openjdk {job.version}.*", "maven")
     flags = ["--batch-mode", "--quiet", f"-Dmaven.repo.local={job.mirror / MAVEN}"]
 

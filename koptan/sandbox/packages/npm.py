@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.sandbox import standins, tools
 from koptan.sandbox.package_mirror import NPM, npm_stem
 from koptan.sandbox.packages.toolchain import Job, Toolchain, environment, keep
@@ -105,7 +106,9 @@ def _yaml(file: Path) -> dict[str, Any]:
     try:
         return dict(yaml.safe_load(file.read_bytes()) or {})
     except (yaml.YAMLError, ValueError) as error:
-        raise Problem("NoPackages", f"{file.name} is not a valid lock file: {error}") from None
+        raise Problem(
+            Reason.NO_PACKAGES, f"{file.name} is not a valid lock file: {error}"
+        ) from None
 
 
 TOOLCHAIN = Toolchain(r"^(\d\d)", "22", standins.node, fetch)

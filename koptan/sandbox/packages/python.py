@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.sandbox import standins, tools
 from koptan.sandbox.package_mirror import PYTHON
 from koptan.sandbox.packages.toolchain import Job, Toolchain, keep
@@ -68,7 +69,7 @@ def _toml(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}
     except ValueError as error:
-        raise Problem("NoPackages", f"{file.name} is not valid TOML: {error}") from None
+        raise Problem(Reason.NO_PACKAGES, f"{file.name} is not valid TOML: {error}") from None
 
 
 TOOLCHAIN = Toolchain(r"^(3\.\d+)", "3.12", standins.python, fetch)

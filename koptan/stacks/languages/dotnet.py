@@ -7,6 +7,7 @@ from functools import cached_property
 from xml.etree.ElementTree import Element
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks.command import Command
 from koptan.stacks.folder import Folder, common_root
 from koptan.stacks.manifest import parse_commented_json
@@ -188,7 +189,7 @@ def _versions(app: AppFolder, project: DotnetProject) -> tuple[str, str, str]:
     }
     if not monikers:
         raise Problem(
-            "DiscoveryFailed",
+            Reason.DISCOVERY_FAILED,
             f"{setting.source} targets {setting.text[:60]!r}, which has no Linux image; "
             f"target one such as net{DEFAULT}",
         )

@@ -3,6 +3,7 @@
 import re
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks.command import Command
 from koptan.stacks.languages.node.assets import assets
 from koptan.stacks.model import Note
@@ -96,7 +97,7 @@ def _release(app: AppFolder, project: str) -> str:
     if name := re.search(r"(?:\bapp:|@app) +:(\w+)", project):
         return name[1]
     raise Problem(
-        "DiscoveryFailed",
+        Reason.DISCOVERY_FAILED,
         f"{app.folder.at('mix.exs')} names no app and no release; an umbrella project needs "
         "`releases: [NAME: [applications: [...]]]`",
     )

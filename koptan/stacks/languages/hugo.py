@@ -3,6 +3,7 @@
 import re
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks.folder import Folder
 from koptan.stacks.languages.node.assets import assets
 from koptan.stacks.model import Note
@@ -108,7 +109,7 @@ def _version(app: AppFolder) -> str:
         raise pin.unreadable(DEFAULT)
     if int(found[1][2:]) < OLDEST:
         raise Problem(
-            "DiscoveryFailed",
+            Reason.DISCOVERY_FAILED,
             f"{pin.source} asks for Hugo {found[1]}, and Koptan can install none before 0.{OLDEST};"
             " name a later release there, or add a Dockerfile",
         )

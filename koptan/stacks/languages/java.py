@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks.command import Command
 from koptan.stacks.folder import Folder
 from koptan.stacks.model import Note
@@ -64,7 +65,7 @@ def detect(app: AppFolder) -> Recipe:
     app.found("framework", framework, source)
     if maven and not (framework or given) and "packaging=war " in module.text:
         raise Problem(
-            "DiscoveryFailed",
+            Reason.DISCOVERY_FAILED,
             f"{source} builds a WAR, which needs a servlet container; "
             "set build.startCommand to one that the build fetches, or add a Dockerfile",
             "build.startCommand",

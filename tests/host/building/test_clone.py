@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 import pytest
 
-from koptan.api.ci import REVISION_GONE
 from koptan.build.diagnosis import UNTIL_IT_PASSES
 from koptan.network import Network
+from koptan.reasons import Reason
 from koptan.sandbox import gitserver, standins
 from koptan.sandbox.gitserver import GitServer
 from koptan.sandbox.layers import Files, Link
@@ -75,7 +75,7 @@ def test_a_commit_that_vanished_is_reported_and_no_other_is_checked_out(pipeline
     repository.git("update-ref", "HEAD", kept)
     repository.git("prune", "--expire=now")
     failure = clone(pipeline, repository.url, gone)
-    assert failure.remedy.reason == REVISION_GONE
+    assert failure.remedy.reason == Reason.REVISION_GONE
     assert not (node.volume("workspace") / "a").exists()
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from koptan.api.failure import Failure
-from koptan.api.reasons import Reason
 from koptan.api.service import ServiceSpec
 from koptan.client.first_deploy.lessons import FirstRun, lesson_of
+from koptan.reasons import Reason
 
 SILENT, EXITED, BUILD = Reason.NOT_LISTENING, Reason.EXITED, Reason.BUILD_FAILED
 POSTGRES = {"databases": [{"name": "orders"}]}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from koptan.api.reasons import State
+from koptan.api.conditions import State
 from koptan.api.service import Discovery, ServiceSpec, ServiceStatus
 from koptan.controllers.service.observed import ObservedService
 from koptan.controllers.service.plan import wanted_children, wanted_status

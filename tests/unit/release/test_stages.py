@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from koptan.api.reasons import Reason, State
+from koptan.api.conditions import State
+from koptan.reasons import Reason
 from koptan.release.observed import AppPod, Exit, Job
 from tests.support.releases import Story, artifact
 

@@ -3,6 +3,7 @@
 import re
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks import envfiles
 from koptan.stacks.command import Command
 from koptan.stacks.languages.node import output, start
@@ -188,7 +189,7 @@ def _needs_dev_dependencies(root: Package, package: Package, command: Command) -
 def _nothing_to_start(app: AppFolder, package: Package) -> Problem:
     if "@sveltejs/kit" in package.dependencies:
         return Problem(
-            "DiscoveryFailed",
+            Reason.DISCOVERY_FAILED,
             f"{package.manifest.path} has no SvelteKit adapter that runs in a container; "
             "use @sveltejs/adapter-node or @sveltejs/adapter-static",
         )

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from koptan.errors import Problem
+from koptan.reasons import Reason
 from koptan.stacks.folder import Folder
 from koptan.stacks.stack import listed
 from koptan.stacks.versions import composer_range
@@ -120,7 +121,7 @@ def extensions(wanted: Mapping[str, Collection[str]], php: str, source: str) -> 
     names = wanted.keys() - BUILT_IN - ({"opcache"} if version >= (8, 5) else set())
     if unknown := sorted(names - BUNDLED.keys() - PECL.keys()):
         raise Problem(
-            "DiscoveryFailed",
+            Reason.DISCOVERY_FAILED,
             f"{source} requires {listed(f'ext-{name[:40]}' for name in unknown)}, which Koptan "
             "cannot install; add a Dockerfile, or name it under config.platform in composer.json "
             "if the app runs without it",
@@ -143,7 +144,7 @@ def _release(name: str, ranges: Collection[str], php: tuple[int, ...], source: s
         if php >= oldest_php and all(_allows(text, version) for text in ranges):
             return release
     raise Problem(
-        "DiscoveryFailed",
+        Reason.DISCOVERY_FAILED,
         f"no release of ext-{name} that Koptan knows runs on this PHP and satisfies "
         f"{listed(sorted(ranges), 3)} in {source}; widen the range, or add a Dockerfile",
     )

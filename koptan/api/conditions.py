@@ -1,83 +1,15 @@
-"""The conditions of a Service and a CD, and their reasons."""
+"""The conditions of a Service and a CD, and how they combine."""
 
-from enum import StrEnum
 from typing import NamedTuple, Self
 
 from koptan.api.base import Status
 from koptan.api.failure import Failure
 from koptan.errors import Problem
+from koptan.reasons import Reason
 
 READY = "Ready"
 # Each of these conditions can fail alone. Ready and the phase are made from them.
 BUILT, RELEASED, HEALTHY, ROUTED = "Built", "Released", "Healthy", "Routed"
-
-
-class Reason(StrEnum):
-    # Ready of a Service
-    RUNNING = "Running"
-    STOPPED = "Stopped"
-    SUSPENDED = "Suspended"
-    DISCOVERING = "Discovering"
-    BUILDING = "Building"
-    IMAGE_UNAVAILABLE = "ImageUnavailable"
-    REVISION_UNRESOLVED = "RevisionUnresolved"
-    SECRET_UNAVAILABLE = "SecretUnavailable"
-    CI_INIT_FAILED = "CIInitFailed"
-    CI_FAILED = "CIFailed"
-    CD_FAILED = "CDFailed"
-
-    # Built
-    BUILT = "Built"
-    EMPTY_REPOSITORY = "EmptyRepository"
-    WAITING_FOR_CHECKS = "WaitingForChecks"
-    CHECKS_FAILED = "ChecksFailed"
-    CHECKS_UNAVAILABLE = "ChecksUnavailable"
-    INVALID_SOURCE = "InvalidSource"
-    DISCOVERY_FAILED = "DiscoveryFailed"
-    DOCKERFILE_FAILED = "DockerfileFailed"
-    LOCAL_DATA_AT_RISK = "LocalDataAtRisk"
-    PLUGIN_UNAVAILABLE = "PluginUnavailable"
-
-    # Only in `status.failure`
-    CHECK_FAILED = "CheckFailed"
-    BUILD_FAILED = "BuildFailed"
-    CANNOT_PULL = "CannotPull"
-    CANNOT_START = "CannotStart"
-    EXITED = "Exited"
-    OUT_OF_MEMORY = "OutOfMemory"
-    NOT_LISTENING = "NotListening"
-    HEALTH_CHECK_FAILED = "HealthCheckFailed"
-    WRONG_ANSWER = "WrongAnswer"
-    ERROR_RATE = "ErrorRate"
-    UNSCHEDULABLE = "Unschedulable"
-    TIMED_OUT = "TimedOut"
-    DATABASE_UNAVAILABLE = "DatabaseUnavailable"
-    DATA_MISSING = "DataMissing"
-
-    # Released, and Ready of a CD
-    DEPLOYED = "Deployed"
-    WAITING_FOR_CI = "WaitingForCI"
-    WAITING = "Waiting"
-    MIGRATING = "Migrating"
-    ROLLING_OUT = "RollingOut"
-    CI_RESOLVE_FAILED = "CIResolveFailed"
-    RELEASE_COMMAND_FAILED = "ReleaseCommandFailed"
-    DEPLOYMENT_FAILED = "DeploymentFailed"
-    DEADLINE_EXCEEDED = "ProgressDeadlineExceeded"
-    RETURNED = "Returned"
-    SKIPPED = "Skipped"
-
-    # Healthy
-    HEALTHY = "Healthy"
-    STARTING = "Starting"
-
-    # Routed
-    ROUTED = "Routed"
-    PROTECTED = "Protected"
-    MAINTENANCE = "Maintenance"
-    NOT_PUBLISHED = "NotPublished"
-    SERVICE_FAILED = "ServiceFailed"
-    PROXY_FAILED = "ProxyFailed"
 
 
 # A condition that is False for one of these is on its way, and has not failed.
