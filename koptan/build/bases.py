@@ -59,7 +59,7 @@ def rebuild_mark(status: CIStatus, digests: Mapping[str, str]) -> str:
     return fingerprint([built_on, now]) if now != built_on else ""
 
 
-class Share:
+class RebuildQuota:
     """Rebuilds take at most half of the places to build, so that a push finds one free."""
 
     def __init__(self, settings: Settings, under_way: Iterable[Key]) -> None:

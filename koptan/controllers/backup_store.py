@@ -36,7 +36,6 @@ from koptan.reasons import Reason
 from koptan.release.data import is_single_node
 
 Store = Resource[BackupStoreSpec, BackupStoreStatus]
-_TASK, _OCCASION = f"{names.PREFIX}task", f"{names.PREFIX}occasion"
 _INDEX, _WITH_VOLUMES = "backup-store", "with-volumes"
 
 
@@ -168,9 +167,9 @@ class BackupStoreController(Controller[BackupStoreSpec, BackupStoreStatus]):
                 is_busy = True
                 continue
             marks = names.annotations_of(job)
-            if resource.status.task(marks[_TASK]).job != end.name:
+            if resource.status.task(marks[names.BACKUP_TASK]).job != end.name:
                 end = await jobs.confirmed(self.context.client, job, end)
-                run = StoreRun(marks[_TASK], marks[_OCCASION])
+                run = StoreRun(marks[names.BACKUP_TASK], marks[names.BACKUP_OCCASION])
                 tasks.record(resource.status, run, job["metadata"]["creationTimestamp"], end)
                 await self.save(resource)
             await self.context.children.delete(kinds.JOB, job, None, "Ended")
@@ -183,7 +182,7 @@ class BackupStoreController(Controller[BackupStoreSpec, BackupStoreStatus]):
         name = f"{containers.ACCOUNT}-{names.fingerprint(inputs)[:10]}"
         try:
             spec = await self._pod(resource, run, contents, holdings)
-            marks = {_TASK: run.task, _OCCASION: run.occasion}
+            marks = {names.BACKUP_TASK: run.task, names.BACKUP_OCCASION: run.occasion}
             job = containers.job(resource.obj, name, marks, spec)
             await self.context.children.create(kinds.JOB, job, resource.obj, "BackupRefused")
         except Problem as problem:

@@ -50,6 +50,8 @@ FORCE_ADOPT = f"{PREFIX}force-adopt"
 APPLIED = f"{PREFIX}applied"
 # On a web Pod: a hash of its proxy's newest files.
 PROXY_FILES = f"{PREFIX}proxy-files"
+# On a BackupStore's Job: what it copies or checks, and what it was started for.
+BACKUP_TASK, BACKUP_OCCASION = f"{PREFIX}task", f"{PREFIX}occasion"
 POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 

@@ -10,6 +10,7 @@ from koptan.project import members
 from koptan.project.document import Mistake, Path
 from koptan.project.members import Layered
 from koptan.project.product import Part, Product
+from koptan.reasons import Reason
 
 # A field's name, and the list of `allow` for what it names.
 _LISTS = {
@@ -67,7 +68,7 @@ def refusal(product: Product, use: Use) -> Mistake:
     if use.name.endswith(_NO_PASSWORD):
         cause = f"it would have no password, in a Project that has one. {cause}"
     problem = product.mistake(use.part, use.path, cause)
-    problem.reason = "NotAllowed"
+    problem.reason = str(Reason.NOT_ALLOWED)
     return problem
 
 

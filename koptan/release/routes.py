@@ -19,7 +19,6 @@ from koptan.reasons import Reason
 from koptan.release import app
 from koptan.settings import Settings
 
-REASON = Reason.SERVICE_FAILED
 NOT_ACCEPTED_YET = "the Gateway has yet to accept it"
 _ANSWER_SECONDS = 60
 _MOST_GATEWAY_HOSTS = 16
@@ -121,7 +120,9 @@ def route(cd: Obj, expose: Expose, settings: Settings) -> Route:
     path = (expose.path or "").rstrip("/")
     if {".", ".."} & set(path.split("/")):
         raise Problem(
-            REASON, f"no route takes the path {path}; remove its dots", field="expose.path"
+            Reason.SERVICE_FAILED,
+            f"no route takes the path {path}; remove its dots",
+            field="expose.path",
         )
     gateway = expose.gateway
     if not gateway and settings.gateway and not expose.ingress_class_name:
@@ -165,13 +166,15 @@ def state_of(route: Route, live: Obj, now: datetime) -> State:
             cure = (
                 "its listener's allowedRoutes must admit this namespace, and its hostname the host"
             )
-            return State(False, REASON, f"{cause}; {cure}")
+            return State(False, Reason.SERVICE_FAILED, f"{cause}; {cure}")
     if current:
         return published
     if said or seconds_since(live["metadata"]["creationTimestamp"], now) < _ANSWER_SECONDS:
         return published.adding(NOT_ACCEPTED_YET)
     cure = "check its name and namespace, and that its controller runs"
-    return State(False, REASON, f'Gateway "{gateway}" has not taken the route; {cure}')
+    return State(
+        False, Reason.SERVICE_FAILED, f'Gateway "{gateway}" has not taken the route; {cure}'
+    )
 
 
 def held_places(cd: Obj) -> list[str]:
@@ -196,7 +199,7 @@ def _origin(host: str, secure: bool, settings: Settings) -> str:
 def _default_host(cd: Obj, domain: str) -> str:
     if not domain:
         cure = "set expose.host, or have an admin set --apps-domain"
-        raise Problem(REASON, f"expose needs a host: {cure}", field="expose.host")
+        raise Problem(Reason.SERVICE_FAILED, f"expose needs a host: {cure}", field="expose.host")
     return f"{app.service_name(cd)}.{key_of(cd).namespace}.{domain}"
 
 
@@ -206,7 +209,7 @@ def _check_owner(host: str, namespace: str, domain: str) -> None:
     *inner, owner = host.removesuffix(f".{domain}").split(".")
     if inner and owner != namespace:
         raise Problem(
-            REASON,
+            Reason.SERVICE_FAILED,
             f"hosts under {owner}.{domain} belong to namespace {owner};"
             f" set expose.host to one under {namespace}.{domain}",
             field="expose.host",
@@ -219,7 +222,7 @@ def _check_annotations(expose: Expose, settings: Settings) -> None:
     for name in expose.annotations:
         if not any(fnmatchcase(name, pattern) for pattern in allowed):
             raise Problem(
-                REASON,
+                Reason.SERVICE_FAILED,
                 f"expose.annotations: {name} is not allowed; remove it, or have an admin add it"
                 f" to allowedIngressAnnotations (now: {', '.join(allowed) or 'none'})",
             )
@@ -250,7 +253,7 @@ def _http_route(cd: Obj, hosts: list[str], path: str, gateway: Gateway) -> Obj:
     # Before the API server refuses it, as an Ingress that it replaces would be gone by then.
     if len(hosts) > _MOST_GATEWAY_HOSTS:
         raise Problem(
-            REASON,
+            Reason.SERVICE_FAILED,
             f"an HTTPRoute takes {_MOST_GATEWAY_HOSTS} hosts, and expose has {len(hosts)} with"
             " redirectFrom; remove some, or use an Ingress",
             field="expose.hosts",

@@ -39,4 +39,6 @@ def image_stage(job: BuildJob, plugins: Mapping[str, CIPluginSpec]) -> ImageStag
 def settings_hash(job: BuildJob, stage: ImageStage) -> str:
     """Of the admin's settings that can make the stage fail or pass. Empty with no stage."""
     used = {"skopeo_image", "syft_image", "cosign_image", "postgres_image", "valkey_image"}
+    # Any other engine's only where it is used, as a changed hash tries each failed build again.
+    used |= {f"{one.engine}_image" for check in stage.checks.values() for one in check.databases}
     return fingerprint([job.settings.model_dump(include=used), stage.key]) if stage else ""

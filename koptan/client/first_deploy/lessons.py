@@ -16,7 +16,7 @@ from koptan.client.first_deploy import symptoms
 from koptan.client.sizes import format_bytes
 from koptan.previews.variables import database_variables
 from koptan.reasons import Reason
-from koptan.stacks.needs.databases import PART_ENDINGS, PART_PREFIXES
+from koptan.stacks.needs.database_signs import PART_ENDINGS, PART_PREFIXES
 from koptan.units import parse_quantity
 
 MOST_MEMORY = "2Gi"

@@ -16,7 +16,7 @@ def failure_of(project: Project) -> Problem:
     if failed and reason == Reason.SERVICE_FAILED:
         key = key._replace(name=failed[0])
     message = f"{status.message}\nMore: koptan status {key}"
-    return Problem("HeldBack" if reason == Reason.HELD else reason, message)
+    return Problem(Reason.HELD_BACK if reason == Reason.HELD else reason, message)
 
 
 def verdict_on(project: Project, revision: str, has_asked_git: bool) -> bool | Problem:

@@ -17,7 +17,7 @@ from koptan.kube.kinds import Obj
 from koptan.secrecy import is_credential
 from koptan.stacks.folder import Folder
 from koptan.stacks.needs.detect import find_needs
-from koptan.stacks.needs.dockerfile import ImageFacts, image_of
+from koptan.stacks.needs.dockerfile import StatedImage, image_of
 from koptan.stacks.needs.model import Needs
 from koptan.stacks.needs.project import AppSource
 from koptan.stacks.needs.source import project_of
@@ -34,7 +34,7 @@ class ServiceFolder:
     """What a service's folder and Dockerfile show."""
 
     plan: stacks.DockerfilePlan
-    image: ImageFacts
+    image: StatedImage
     needs: Needs
     project: AppSource
     entry_point: list[str]

@@ -9,7 +9,7 @@ from koptan.client.starter.variables import Variables
 from koptan.database_engines import ENGINES
 from koptan.kube.kinds import Obj
 from koptan.stacks import kept
-from koptan.stacks.needs.databases import CONNECTION_NAME, READS_THE_DEFAULT
+from koptan.stacks.needs.database_signs import CONNECTION_NAME, READS_THE_DEFAULT
 from koptan.stacks.needs.model import SQL, NeededDatabase
 from koptan.stacks.needs.variables import DEBUG_VARIABLES
 

@@ -15,7 +15,7 @@ from koptan.kube.client import ApiError
 from koptan.kube.kinds import Obj, key_of
 from koptan.reasons import Reason
 from koptan.release import app, gate, routes, sidecar
-from koptan.release.routes import REASON, Route
+from koptan.release.routes import Route
 
 
 def _held_hosts(cd: Obj) -> list[str]:
@@ -58,7 +58,9 @@ class Routes:
         service = app.with_copies(service, cd.obj, settings.annotation_deny_prefixes)
         if is_h2c:
             routes.mark_h2c(service)
-        await children.apply(kinds.CORE_SERVICE, service, cd.obj, REASON, reclaim=True)
+        await children.apply(
+            kinds.CORE_SERVICE, service, cd.obj, Reason.SERVICE_FAILED, reclaim=True
+        )
         if not expose:
             await self._remove(cd)
             return State(True, Reason.NOT_PUBLISHED, "Only the cluster can reach the app")
@@ -66,12 +68,14 @@ class Routes:
         route.obj["spec"]["rules"] = routes.leading_to(route.obj, backend)
         await self._claim(cd, route)
         try:
-            live = await children.apply(route.kind, route.obj, cd.obj, REASON)
+            live = await children.apply(route.kind, route.obj, cd.obj, Reason.SERVICE_FAILED)
         except ApiError as error:
             if error.status != 404 or route.kind != kinds.HTTPROUTE:
                 raise
             cure = "install the Gateway API's CRDs, or use an Ingress"
-            raise Problem(REASON, f"the cluster has no HTTPRoute kind; {cure}") from None
+            raise Problem(
+                Reason.SERVICE_FAILED, f"the cluster has no HTTPRoute kind; {cure}"
+            ) from None
         return routes.state_of(route, live, datetime.now(UTC))
 
     async def _repoint(self, cd: CD, backend: int) -> None:
@@ -125,8 +129,12 @@ class Routes:
             cause = f"the host {host} is already in use"
             if host in route.moved_hosts:
                 cure = "take it out of expose.redirectFrom"
-                raise Problem(REASON, f"{cause}; {cure}", field="expose.redirectFrom")
-            raise Problem(REASON, f"{cause}; set expose.host to another", field="expose.host")
+                raise Problem(
+                    Reason.SERVICE_FAILED, f"{cause}; {cure}", field="expose.redirectFrom"
+                )
+            raise Problem(
+                Reason.SERVICE_FAILED, f"{cause}; set expose.host to another", field="expose.host"
+            )
 
     async def _is_routed(self, cd: CD, route: Route, host: str) -> bool:
         """Whether another namespace serves the host without Koptan."""

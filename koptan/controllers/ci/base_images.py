@@ -106,14 +106,14 @@ class BaseImageFollower:
     ) -> list[Key]:
         """Returns the CIs that must wait on."""
         store, left = self._context.store, []
-        share = bases.Share(self._context.settings, store.find(kinds.CI, "bases", "busy"))
+        quota = bases.RebuildQuota(self._context.settings, store.find(kinds.CI, "bases", "busy"))
         for key in waiting:
-            if not (share.has_room_in(key.namespace) and self._has_turn(key)):
+            if not (quota.has_room_in(key.namespace) and self._has_turn(key)):
                 left.append(key)
                 continue
             ci = store.get(kinds.CI, *key)
             if ci and (mark := self._mark(ci, digests, asked_at)) and await self._patch(ci, mark):
-                share.take(key.namespace)
+                quota.take(key.namespace)
             await asyncio.sleep(0)
         return left
 

@@ -176,7 +176,7 @@ class Isolation:
                     f" {secret.secret_ref.name}, so its previews can't; merge that change first"
                 )
                 mistake = product.mistake(draft.part, ("build", "secrets"), cause)
-                mistake.reason = "NotAllowed"
+                mistake.reason = str(Reason.NOT_ALLOWED)
                 raise mistake
 
 

@@ -15,7 +15,7 @@ from koptan.sandbox import standins
 from koptan.sandbox.images import ImageDestination
 from koptan.sandbox.package_mirror import package_folder
 from koptan.sandbox.packages import cargo, go, maven, npm, python
-from koptan.sandbox.packages.toolchain import Job
+from koptan.sandbox.packages.toolchain import PackageFetch
 from koptan.stacks.local import LocalTree
 
 TOOLCHAINS = {
@@ -64,7 +64,9 @@ def offer(
                 with tempfile.TemporaryDirectory() as scratch:
                     copy, named = _copy(app, Path(scratch)), further.get(name.path, ())
                     mirror = (folder or package_folder()).absolute()
-                    toolchain.fetch(Job(copy, Path(scratch), dockerfile, named, version, mirror))
+                    toolchain.fetch(
+                        PackageFetch(copy, Path(scratch), dockerfile, named, version, mirror)
+                    )
             standins.with_debian(toolchain.image(version), "bash").push(registry, tagged)
     report("The sandbox now offers them")
 

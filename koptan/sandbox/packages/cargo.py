@@ -9,7 +9,7 @@ from typing import Any
 from koptan.sandbox import standins, tools
 from koptan.sandbox.images import StandInImage
 from koptan.sandbox.package_mirror import CARGO
-from koptan.sandbox.packages.toolchain import Job, Toolchain, environment
+from koptan.sandbox.packages.toolchain import PackageFetch, Toolchain, environment
 from koptan.sandbox.process import run
 
 _CRATES_IO = "registry+https://github.com/rust-lang/crates.io-index"
@@ -23,7 +23,7 @@ def image(version: str) -> StandInImage:
     return base.extend(env={"CARGO_HOME": "/usr/local/cargo"})
 
 
-def fetch(job: Job) -> None:
+def fetch(job: PackageFetch) -> None:
     root, folder = tools.conda(f"rust {job.version}.*"), job.mirror / CARGO
     command = ["metadata", "--format-version=1", "--all-features"]
     found = json.loads(run([root / "bin/cargo", *command], cwd=job.app, env=environment(root)))

@@ -3,7 +3,7 @@
 from koptan.sandbox import standins, tools
 from koptan.sandbox.images import StandInImage
 from koptan.sandbox.package_mirror import GO
-from koptan.sandbox.packages.toolchain import Job, Toolchain, environment
+from koptan.sandbox.packages.toolchain import PackageFetch, Toolchain, environment
 from koptan.sandbox.process import run
 
 
@@ -15,7 +15,7 @@ def image(version: str) -> StandInImage:
     return base.extend(env={"GOROOT": "/usr/local/go", **settings})
 
 
-def fetch(job: Job) -> None:
+def fetch(job: PackageFetch) -> None:
     root = tools.conda(f"go-nocgo {job.version}.*")
     places = {"GOROOT": str(root / "go"), "GOMODCACHE": str(job.mirror / GO)}
     env = environment(root, **places, GOFLAGS="-modcacherw", GOTOOLCHAIN="local")

@@ -9,7 +9,7 @@ from koptan.reasons import Reason
 from koptan.sandbox import standins, tools
 from koptan.sandbox.images import StandInImage
 from koptan.sandbox.package_mirror import MAVEN
-from koptan.sandbox.packages.toolchain import Job, Toolchain, environment
+from koptan.sandbox.packages.toolchain import PackageFetch, Toolchain, environment
 from koptan.sandbox.process import run
 
 _SYSTEM_ROOTS = Path("/etc/ssl/certs/java/cacerts")
@@ -21,7 +21,7 @@ def image(version: str) -> StandInImage:
     return base.extend(env={"JAVA_HOME": "/usr/local/lib/jvm"})
 
 
-def fetch(job: Job) -> None:
+def fetch(job: PackageFetch) -> None:
     if not (job.app / "pom.xml").exists():
         cure = "for Gradle, use `koptan sandbox up --online`"
         raise Problem(

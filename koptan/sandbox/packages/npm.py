@@ -11,7 +11,7 @@ from koptan.errors import Problem
 from koptan.reasons import Reason
 from koptan.sandbox import standins, tools
 from koptan.sandbox.package_mirror import NPM, npm_stem
-from koptan.sandbox.packages.toolchain import Job, Toolchain, environment, keep
+from koptan.sandbox.packages.toolchain import PackageFetch, Toolchain, environment, keep
 from koptan.sandbox.process import run
 
 Release = tuple[str, str]  # a package's name and version
@@ -24,7 +24,7 @@ _IN_YARN_1 = re.compile(rf'resolved "?https?://\S*?/{_NAME}/-/\S*?-{_VERSION}\.t
 _IN_LATER_YARN = re.compile(rf"{_NAME}@npm:{_VERSION}(?:::.*)?")
 
 
-def fetch(job: Job) -> None:
+def fetch(job: PackageFetch) -> None:
     root, folder = tools.conda(f"nodejs {job.version}.*"), job.mirror / NPM
     apart, packed = job.scratch / "apart", job.scratch / "packed"
     apart.mkdir()

@@ -10,7 +10,7 @@ from koptan.errors import Problem
 from koptan.reasons import Reason
 from koptan.sandbox import standins, tools
 from koptan.sandbox.package_mirror import PYTHON
-from koptan.sandbox.packages.toolchain import Job, Toolchain, keep
+from koptan.sandbox.packages.toolchain import PackageFetch, Toolchain, keep
 from koptan.sandbox.process import run
 
 # A generated Dockerfile installs with a shell function, `get`.
@@ -31,7 +31,7 @@ def named_in(dockerfile: str) -> list[str]:
     return found
 
 
-def fetch(job: Job) -> None:
+def fetch(job: PackageFetch) -> None:
     root, fetched = tools.conda(f"python {job.version}.*", "pip"), job.scratch / "fetched"
     pip: list[str | Path] = [root / "bin/python", "-m", "pip"]
     # Each is resolved alone, as the Dockerfile installs them one after another.

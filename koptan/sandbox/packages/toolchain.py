@@ -10,7 +10,7 @@ from koptan.sandbox.images import StandInImage
 
 
 @dataclass(frozen=True)
-class Job:
+class PackageFetch:
     app: Path  # a copy, which the client may change
     scratch: Path
     dockerfile: str
@@ -24,7 +24,7 @@ class Toolchain:
     version_in_tag: str  # a pattern, whose first group is the version
     default_version: str
     image: Callable[[str], StandInImage]
-    fetch: Callable[[Job], None]
+    fetch: Callable[[PackageFetch], None]
 
 
 def environment(root: Path, **variables: str) -> dict[str, str]:

@@ -26,7 +26,7 @@ ASPNET_ADDRESS = ("ASPNETCORE_URLS", "ASPNETCORE_HTTP_PORTS", "HTTP_PORTS")
 
 
 @dataclass
-class ImageFacts:
+class StatedImage:
     ports: list[int] = field(default_factory=list)
     volumes: list[str] = field(default_factory=list)
     user: str = ""
@@ -38,7 +38,7 @@ class ImageFacts:
     source_folder: str = ""  # where `COPY .`, or a copy from another stage, puts the repository
 
 
-def read_dockerfile(needs: Needs, name: str, image: ImageFacts) -> None:
+def read_dockerfile(needs: Needs, name: str, image: StatedImage) -> None:
     stated = image.values.get("PORT", "")
     preferred = [int(stated)] if _is_port(stated) else []
     ports = [port for port in (*preferred, *HTTP_PORTS, *image.ports) if port in image.ports]
@@ -53,7 +53,7 @@ def read_dockerfile(needs: Needs, name: str, image: ImageFacts) -> None:
     read_user(needs, name, image)
 
 
-def choose_web_line(needs: Needs, plan: DockerfilePlan, image: ImageFacts, procfile: str) -> None:
+def choose_web_line(needs: Needs, plan: DockerfilePlan, image: StatedImage, procfile: str) -> None:
     """A Procfile may be for a buildpack, so it wins only over a laptop's server or a bare init."""
     line = plan.commands.get("web", "")
     starts_nothing = ONLY_AN_INIT.fullmatch(image.command.strip())
@@ -69,15 +69,15 @@ def choose_web_line(needs: Needs, plan: DockerfilePlan, image: ImageFacts, procf
         needs.warnings.append(Note(f"{unused}; to use it, give it as --command", "command"))
 
 
-def read_user(needs: Needs, name: str, image: ImageFacts) -> None:
+def read_user(needs: Needs, name: str, image: StatedImage) -> None:
     # The kubelet cannot tell that a named user is not root.
     user = image.user.partition(":")[0]
     if re.fullmatch(r"[1-9][0-9]{0,9}", user):
         needs.user = Found(int(user), f"USER {user} in {name}")
 
 
-def image_of(dockerfile: str, target: str) -> ImageFacts:
-    image = ImageFacts()
+def image_of(dockerfile: str, target: str) -> StatedImage:
+    image = StatedImage()
     # An ARG with no value takes the one that it has above the first FROM.
     defaults: dict[str, str] = {}
     for keyword, _, arguments, _ in instructions(dockerfile):
@@ -112,7 +112,7 @@ def image_of(dockerfile: str, target: str) -> ImageFacts:
     return image
 
 
-def _from_workdir(image: ImageFacts, path: str) -> str:
+def _from_workdir(image: StatedImage, path: str) -> str:
     return posixpath.normpath(posixpath.join(image.workdir or "/", path))
 
 

@@ -12,7 +12,7 @@ from koptan.stacks.folder import Folder
 from koptan.stacks.kept import KeptData
 from koptan.stacks.model import Note
 from koptan.stacks.needs import databases, stores
-from koptan.stacks.needs.dockerfile import ImageFacts
+from koptan.stacks.needs.dockerfile import StatedImage
 from koptan.stacks.needs.expressions import READ, Place, expression_at, place_of
 from koptan.stacks.needs.model import SQL, Found, Line, Needs
 from koptan.stacks.needs.project import AppSource
@@ -40,7 +40,7 @@ class ImageLayout:
     """Where an image holds the app's folder."""
 
     folder: Folder
-    image: ImageFacts
+    image: StatedImage
     is_generated: bool
 
     @property
@@ -69,7 +69,7 @@ class ImageLayout:
         return self.folder.has(inside) or not all(map(PLACEHOLDER.fullmatch, names))
 
 
-def local_data(project: AppSource, image: ImageFacts, is_generated: bool) -> tuple[KeptData, ...]:
+def local_data(project: AppSource, image: StatedImage, is_generated: bool) -> tuple[KeptData, ...]:
     layout = ImageLayout(project.folder, image, is_generated)
     found: dict[object, KeptData] = {}
     try:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from koptan.dockerfile import instructions
 from koptan.stacks.model import DockerfilePlan, Note
 from koptan.stacks.needs import literals
 from koptan.stacks.needs.project import COMMENT_LINE, AppSource
@@ -11,7 +12,7 @@ from koptan.stacks.versions import npm_range
 WINDOWS_PACKAGE = re.compile(r"dotnet:(.+[.-])win(?:32|-x64|-x86|-arm64)")
 LOCKED = re.compile(r'"node_modules/((?:@[\w.-]+/)?[\w.-]+)": *\{\s*"version": *"([0-9.]{5,20})"')
 PLAIN_RANGE = re.compile(r"[~^]?[0-9][0-9.x]{0,20}")
-NPM_CI = re.compile(r"^RUN +npm ci\b(?!.*\|\|)", re.MULTILINE)
+NPM_CI = re.compile(r"npm ci\b(?!.*\|\|)")
 SETTINGS_FILE = r"""\.from_envvar\(\s*["'](\w{1,100})["']"""
 # A list of plain names, none of which is "*".
 FIXED_HOSTS = re.compile(
@@ -83,7 +84,8 @@ def _stale_lock(project: AppSource) -> Iterator[str]:
 
 def _missing_lock(project: AppSource, plan: DockerfilePlan) -> Iterator[str]:
     locks = "package-lock.json", "npm-shrinkwrap.json"
-    if not (project.folder.has("package.json") and NPM_CI.search(plan.dockerfile)):
+    runs = (step.text for step in instructions(plan.dockerfile) if step.keyword == "RUN")
+    if not (project.folder.has("package.json") and any(map(NPM_CI.match, runs))):
         return
     if not any(folder.present(*locks) for folder in project.folder.walk(2)):
         yield (

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from koptan.stacks.model import DockerfilePlan
-from koptan.stacks.needs.dockerfile import ImageFacts
+from koptan.stacks.needs.dockerfile import StatedImage
 from koptan.stacks.needs.model import Found
 from koptan.stacks.needs.project import COMMENT_LINE, AppSource
 
@@ -47,7 +47,7 @@ IN_README = re.compile(rf"docker run\b[^\n`]{{0,400}}? (?:-p|--publish)[ =][0-9.
 NOT_THE_APP = (25, 443, 1025, 3306, 5432, 5672, 6379, 9200, 11211, 27017)
 
 
-def find_port(project: AppSource, plan: DockerfilePlan, image: ImageFacts) -> Found[int] | None:
+def find_port(project: AppSource, plan: DockerfilePlan, image: StatedImage) -> Found[int] | None:
     """An app that reads PORT follows whichever is chosen, so a fixed one is safe to take."""
     own = plan.source == "repo"
     hints = _of_image(project, plan.dockerfile_path, image) if own else _of_code(project, plan)
@@ -80,7 +80,7 @@ def _of_code(project: AppSource, plan: DockerfilePlan) -> Iterator[tuple[list[st
             yield _ports(IN_SETTINGS, text), path
 
 
-def _of_image(project: AppSource, path: str, image: ImageFacts) -> Iterator[tuple[list[str], str]]:
+def _of_image(project: AppSource, path: str, image: StatedImage) -> Iterator[tuple[list[str], str]]:
     here = project.folder
     if "PORT" in image.command:
         return

@@ -8,7 +8,7 @@ from koptan.stacks import kept
 from koptan.stacks.folder import Folder
 from koptan.stacks.model import DockerfilePlan, Options
 from koptan.stacks.needs import literals
-from koptan.stacks.needs.dockerfile import ImageFacts, image_of
+from koptan.stacks.needs.dockerfile import StatedImage, image_of
 from koptan.stacks.needs.local_data import local_data
 from koptan.stacks.needs.project import AppSource
 from koptan.stacks.placeholders import value_for
@@ -20,7 +20,7 @@ MAKES_A_CLIENT = re.compile(
 ADDRESS = re.compile(r"(?:DATABASE|DB|POSTGRES\w*|REDIS)_UR[LI]")
 
 
-def project_of(folder: Folder, plan: DockerfilePlan, image: ImageFacts) -> AppSource:
+def project_of(folder: Folder, plan: DockerfilePlan, image: StatedImage) -> AppSource:
     stated = dict.fromkeys(image.values, plan.dockerfile_path) if plan.source == "repo" else {}
     return AppSource(folder, stated, "\n".join([image.command, *plan.commands.values()]))
 

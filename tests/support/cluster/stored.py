@@ -29,7 +29,6 @@ KINDS += (kinds.DEPLOYMENT, kinds.CORE_SERVICE, kinds.INGRESS, kinds.AUTOSCALER)
 KINDS += (kinds.REVISION, kinds.JOB, kinds.CRONJOB, kinds.STATEFULSET)
 # Stored objects hold the repositories' URLs and commits, so those are the same in every run.
 _ADDRESS = ("127.75.0.1", 8480)
-_TASK = f"{names.PREFIX}task"
 FIRST_ROUND = {"objects", "log/rows", "database/rows", "drill/rows", "check", "tidy"}
 ENV = {"KOPTAN_AGENT_IMAGE": "", "KOPTAN_AGENT_KEY": selfservices.AGENT_KEY}
 _FILES = {
@@ -148,7 +147,7 @@ def _fill_whole_app(tenant, git):
 
 
 def is_a_copy(job):
-    return _TASK in names.annotations_of(job)
+    return names.BACKUP_TASK in names.annotations_of(job)
 
 
 def _fill_store(tenant):

@@ -2,7 +2,7 @@ import pytest
 
 from koptan.api.ci import BuiltImage, CIStatus
 from koptan.api.pipeline import BuildOptions
-from koptan.build.bases import Share, followed, places_of, rebuild_mark, recorded_bases
+from koptan.build.bases import RebuildQuota, followed, places_of, rebuild_mark, recorded_bases
 from koptan.compat.ci import base_images_mark
 from koptan.kube.kinds import Key
 from koptan.settings import Settings
@@ -85,7 +85,7 @@ def test_a_base_with_a_digest_is_not_followed():
 )
 def test_rebuilds_leave_half_of_the_places_free(limit, namespace_limit, started):
     settings = Settings(max_concurrent_builds=limit, max_builds_per_namespace=namespace_limit)
-    share, taken = Share(settings, [Key("a", "busy")]), ["a"]
+    share, taken = RebuildQuota(settings, [Key("a", "busy")]), ["a"]
     for namespace in sorted("abc" * 700):
         if share.has_room_in(namespace):
             share.take(namespace)
