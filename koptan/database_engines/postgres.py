@@ -3,7 +3,7 @@
 from koptan.database_engines.interface import MEBIBYTE, Engine, Throwaway
 
 _ADDRESS = "{username}:{password}@{host}:{port}/{database}"
-_DRIVERS = ("asyncpg", "psycopg", "pg8000")
+_DRIVERS = ("asyncpg", "psycopg", "psycopg2", "pg8000")
 # Not those that came with an extension.
 _COUNT_TABLES = (
     "SELECT count(*) FROM pg_stat_user_tables WHERE relid NOT IN"

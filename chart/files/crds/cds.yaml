@@ -253,8 +253,8 @@ spec:
                     format:
                       default: url
                       description: The form of the address.
-                      enum: [url, jdbc, dotnet, postgres, asyncpg, psycopg, pg8000, go, mysql2, trilogy,
-                        pymysql]
+                      enum: [url, jdbc, dotnet, postgres, asyncpg, psycopg, psycopg2, pg8000, go, mysql2,
+                        trilogy, pymysql]
                       type: string
                     variables:
                       additionalProperties:

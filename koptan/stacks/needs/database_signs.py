@@ -112,6 +112,8 @@ SECOND_ADDRESS = r'directUrl *= *env\("(\w{1,100})"|"(DIRECT_URL|POSTGRES_URL_NO
 
 SQLALCHEMY = _packages(python="sqlalchemy flask-sqlalchemy sqlmodel")
 SQLALCHEMY_DRIVERS: tuple[AddressFormat, ...] = ("asyncpg", "psycopg", "pg8000")
+# The app hands the address to psycopg2 itself, or looks at its scheme.
+WANTS_A_PLAIN_ADDRESS = r"""psycopg2\.(?:connect|pool)|from psycopg2 import|\(\s*["']postgresql:"""
 # The app puts its driver into the address by itself.
 NAMES_THE_DRIVER = r"""\.replace\(\s*["'][^"']*["'],\s*["']postgresql\+|\.set\(drivername"""
 # Extensions that PostgreSQL's own image lacks, and the packages that need each.

@@ -134,7 +134,7 @@ def _other_profiles(project: AppSource) -> list[str]:
 
 
 def _sqlalchemy_driver(project: AppSource, variable: str) -> AddressFormat | None:
-    """SQLAlchemy takes an address with no driver in it for psycopg2's."""
+    """With no driver in the address, SQLAlchemy takes psycopg2 until 2.0, and psycopg after."""
     if not project.package(*signs.SQLALCHEMY) or project.search_code(signs.NAMES_THE_DRIVER):
         return None
     shown = " ".join(sample.value for sample in project.samples if sample.name == variable)
@@ -143,8 +143,11 @@ def _sqlalchemy_driver(project: AppSource, variable: str) -> AddressFormat | Non
         return named[0]
     if project.search_code(r"create_async_engine\("):
         return next(iter(listed), None)
-    if project.package("python:psycopg2", "python:psycopg2-binary", "python:django"):
+    if project.package("python:django"):
         return None
+    if project.package("python:psycopg2", "python:psycopg2-binary"):
+        is_shared = listed or project.search_code(signs.WANTS_A_PLAIN_ADDRESS)
+        return None if is_shared else "psycopg2"
     return next((driver for driver in listed if driver != "asyncpg"), None)
 
 

@@ -18,6 +18,7 @@ AddressFormat = Literal[
     "postgres",
     "asyncpg",
     "psycopg",
+    "psycopg2",
     "pg8000",
     "go",
     "mysql2",
