@@ -145,6 +145,17 @@ def test_pip_and_npm_install_from_the_sandboxs_mirror(pipeline, registry, commit
 
 
 @pytest.mark.slow
+def test_a_list_that_names_pypi_installs_from_the_mirror(pipeline, app, offline):
+    files = {
+        "requirements.txt": "-i https://pypi.org/simple\r\nsix==1.16.0\r\n",
+        "Procfile": "web: python main.py",
+        "main.py": "import six; print('answer=' + str(len(six.__version__) * 7))",
+    }
+    offline(app(files))
+    assert "answer=42" in pipeline.node.logs["build-push"]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("files", [GO, RUST, MAVEN], ids=["go", "cargo", "maven"])
 def test_a_compiled_app_builds_from_the_sandboxs_mirror(pipeline, app, offline, files):
     offline(app(files))

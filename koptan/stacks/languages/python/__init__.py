@@ -12,6 +12,7 @@ from koptan.stacks.languages.node.assets import Assets, assets, note_unbuilt
 from koptan.stacks.languages.python import django, server, start
 from koptan.stacks.languages.python.dependencies import (
     LOCKS,
+    NAMES_PYPI,
     Dependencies,
     dependencies,
     member_dependencies,
@@ -119,6 +120,7 @@ def detect(app: AppFolder) -> Recipe:
         values={
             "tag": version.exact or version.line,
             "needs": needs,
+            "names_pypi": NAMES_PYPI,
             "is_recent": is_recent,
             "with_uv": is_recent and not _has_settings_for_pip(app, needs),
             "member": pyproject.text("project", "name") if root != here else "",

@@ -27,6 +27,8 @@ SPLIT_REQUIREMENTS = (
     *(f"requirements-{name}.txt" for name in ("production", "prod")),
 )
 INCLUDE = re.compile(r"(-r|-c|--requirement|--constraint)[ =]*(\S.*)")
+# `pipenv requirements` writes this line, and pip would follow it past a mirror. sed reads it too.
+NAMES_PYPI = r"(-i|--index-url)[ =]+https?://pypi[.](python[.])?org/simple/?"
 LOCAL = re.compile(
     r"(?:(?:-e|--editable|-f|--find-links)[ =]+(?!\S+://)|\.|file:|[\w.-]+/|\S+\.whl$)"
 )
@@ -47,6 +49,7 @@ class Dependencies:
     local: bool = False  # some of it is in the repository, so it needs the source
     git: bool = False
     has_options: bool = False  # a list of requirements has a line such as --extra-index-url
+    naming_pypi: list[str] = field(default_factory=list)  # the lists with such a line
     count: int = 0
 
     def add(self, text: str, path: str) -> None:
@@ -225,6 +228,8 @@ def _read_requirements(here: Folder, found: Dependencies) -> None:
                 found.git |= "git+" in line
                 if egg := re.search(r"#egg=([\w.-]+)", line):
                     found.add(egg[1], here.at(name))
+            elif re.fullmatch(NAMES_PYPI, line):
+                found.naming_pypi.append(name)
             elif line.startswith("-"):
                 found.has_options = True
             elif line and name not in constraints:
