@@ -42,6 +42,7 @@ _LACKS_A_VARIABLE = re.compile(
             rf"{_NAME} not found\. Declare it",
             rf"(?i:missing|could not fetch|undefined) (?:required )?{_VARIABLE}:? {_NAME}",
             rf"{_VARIABLE} not (?:found|set): {_NAME}",
+            rf"{_NAME} or [A-Z][A-Z0-9_]+ (?:must be set|is required)",
             rf"{_NAME} (?:{_VARIABLE} )?(?:(?:is )?not set|must be set|is missing|is required)",
         )
     )

@@ -43,6 +43,7 @@ NOT_CARRIED_OVER = {
 def warnings(project: AppSource, plan: DockerfilePlan, is_site: bool) -> Iterator[str]:
     if plan.detected:
         yield from _windows_packages(project)
+        yield from _unprepared_queries(project)
         yield from _not_carried_over(project, "site" if is_site else plan.detected.language)
     if plan.detected and plan.detected.package_manager == "npm":
         yield from _stale_lock(project)
@@ -122,6 +123,17 @@ def _windows_packages(project: AppSource) -> Iterator[str]:
                 f"{project.package(name)} is for Windows, and the image is Linux;"
                 " add the same package for Linux beside it"
             )
+
+
+def _unprepared_queries(project: AppSource) -> Iterator[str]:
+    if not project.package("rust:sqlx"):
+        return
+    is_prepared = any(one.present(".sqlx", "sqlx-data.json") for one in project.folder.upward())
+    if not is_prepared and (query := project.search_code(r"\bquery(?:_as|_scalar)?!")):
+        yield (
+            f"{query.source} has sqlx check its queries against a database, which a build lacks;"
+            " run `cargo sqlx prepare`, and commit the folder .sqlx"
+        )
 
 
 def _not_carried_over(project: AppSource, kind: str) -> Iterator[str]:

@@ -32,6 +32,7 @@ def lesson(reason, log="", memory="256Mi", is_generated=True, sockets="", **spec
         (SILENT, "Uvicorn running on http://127.0.0.1:8080", "-e HOST=0.0.0.0"),
         (EXITED, "KeyError: 'SITE_NAME'", "-e 'SITE_NAME=My shop'"),
         (EXITED, "Set the SECRET_KEY environment variable", "--generate SECRET_KEY"),
+        (EXITED, "JWT_SECRET or JWT_SECRET_FILE must be set", "--generate JWT_SECRET"),
         (EXITED, "ImportError: libGL.so.1: cannot open shared object file", "--package libgl1"),
         (BUILD, "fatal error: libpq-fe.h: No such file or directory", "--package libpq-dev"),
         (BUILD, "/bin/sh: 1: cmake: not found", "--package cmake"),

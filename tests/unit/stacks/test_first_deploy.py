@@ -220,6 +220,9 @@ def test_a_schemas_variables_take_harmless_samples_and_the_rest_are_asked_for():
         ("create_async_engine(url)", "asyncpg psycopg2", "asyncpg"),
         ("create_engine(url)", "psycopg", "psycopg"),
         ("create_engine(url)", "psycopg2-binary asyncpg", "url"),
+        ("create_engine(url.replace('postgres://', 'postgresql://'))", "psycopg2", "psycopg2"),
+        ("create_engine(url); psycopg2.connect(url)", "psycopg2", "url"),
+        ("if url.startswith('postgresql://'): create_engine(url)", "psycopg2", "url"),
         (
             "create_async_engine(url.replace('postgresql:', 'postgresql+asyncpg:'))",
             "asyncpg",
@@ -270,6 +273,11 @@ def test_a_queue_that_the_procfile_runs_gets_no_second_worker():
         (python("", "psycopg", "django-timescaledb"), "extension timescaledb", "databases"),
         ({"Dockerfile": 'FROM a\nENTRYPOINT ["/sbin/tini", "--"]'}, "has no CMD", "command"),
         ({"Dockerfile": "FROM a\nRUN npm ci", "package.json": {}}, "no package-lock.json", ""),
+        (
+            {"Cargo.toml": 'package = {name = "a"}\ndependencies.sqlx = "0.8"'}
+            | {"src/main.rs": 'fn main() { sqlx::query!("SELECT 1"); }'},
+            *("cargo sqlx prepare", ""),
+        ),
         (python("", "celery"), "no line runs its worker", "processes"),
         (
             {"package.json": {"dependencies": {"ms": "^2.1.0"}}, "server.js": ""}
@@ -417,6 +425,7 @@ def test_an_app_with_no_manifest_gets_only_the_well_known_packages_that_it_impor
     [
         ({}, True),
         ({"requirements.txt": "--extra-index-url https://pypi.test\nflask"}, False),
+        ({"requirements.txt": "-i https://pypi.org/simple\nflask"}, True),
         ({".python-version": "3.7"}, False),
         ({"secret_ids": ("pip.conf",)}, False),
         ({"arg_names": ("PIP_EXTRA_INDEX_URL",)}, False),

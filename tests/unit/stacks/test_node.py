@@ -232,3 +232,20 @@ def test_a_native_addon_of_the_project_gets_a_compiler_and_its_source():
 def test_pnpms_release_is_read_below_a_lock_files_header(head):
     files = {"package.json": {}, "index.js": "", "pnpm-lock.yaml": f"{head}lockfileVersion: '6.0'"}
     assert "pnpm@8" in planned(files).dockerfile
+
+
+@pytest.mark.parametrize(
+    ("stated", "files", "version"),
+    [
+        ("^16.0.1", {}, "22"),
+        ("latest", {}, "22"),
+        ("latest", {"package-lock.json": {}}, "18"),
+        ("^15.1.0", {}, "18"),
+        ("^16.0.1", {".nvmrc": "20"}, "20"),
+    ],
+)
+def test_a_node_that_the_framework_refuses_gives_way_with_a_note(stated, files, version):
+    manifest = {"scripts": {"build": "next build"}, "dependencies": {"next": stated}}
+    result = planned({"package.json": manifest, ".nvmrc": "18"} | files)
+    assert result.detected.version == version
+    assert any("change the 18 in .nvmrc" in note for note in result.notes) is (version == "22")

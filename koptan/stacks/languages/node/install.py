@@ -63,6 +63,8 @@ WITH_WEBPACK_4 = {
     "nuxt": 3,
 }
 FIRST_WITH_OPENSSL_3 = 17
+# Tools that refuse to run on an older Node: from this major release on, this Node at least.
+OLDEST_NODE = {"next": (16, 20), "vite": (7, 20)}
 MAX_COPIED_MEMBERS = 40  # each is a layer, and an image holds about 120
 
 
@@ -92,7 +94,7 @@ def install_for(app: AppFolder, root: Package, package: Package) -> Install:
     berry = manager == "yarn" and not release.startswith("1")
     locks = [name for name in here.present(*LOCKS) if LOCKS[name] == manager]
     specs = [str(spec)[:200] for item in packages for spec in item.dependencies.values()]
-    version = _version(app, root, package)
+    version = _new_enough(app, _version(app, root, package), package, bool(locks))
     given = app.given_command
     prepare = root.script("prepare")
     drop_prepare = int(version) >= FIRST_WITH_NPM_PKG and bool(GIT_HOOKS.fullmatch(prepare))
@@ -129,10 +131,28 @@ def _environment(manager: str, version: str, package: Package) -> dict[str, str]
     if "cypress" in package.dependencies:
         found["CYPRESS_INSTALL_BINARY"] = "0"
     for name, first_without in WITH_WEBPACK_4.items():
-        major = re.match(r"[~^=v]*([0-9]{1,3})\b", str(package.dependencies.get(name, "")))
-        if major and int(major[1]) < first_without and int(version) >= FIRST_WITH_OPENSSL_3:
+        major = _major(package, name)
+        if major is not None and major < first_without and int(version) >= FIRST_WITH_OPENSSL_3:
             found["NODE_OPTIONS"] = "--openssl-legacy-provider"
     return found
+
+
+def _major(package: Package, name: str) -> int | None:
+    stated = re.match(r"[~^=v]*([0-9]{1,3})\b", str(package.dependencies.get(name, "")))
+    return int(stated[1]) if stated else None
+
+
+def _new_enough(app: AppFolder, version: str, package: Package, is_locked: bool) -> str:
+    """A pin on which the build is certain to fail gives way to the default."""
+    for name, (first, oldest) in OLDEST_NODE.items():
+        is_newest = package.dependencies.get(name) == "latest" and not is_locked
+        if int(version) < oldest and (is_newest or (_major(package, name) or 0) >= first):
+            app.notes.append(
+                f"{name} needs Node {oldest} or later, so Node {NODE.default} is used;"
+                f" change the {version} in {app.evidence['version'].source}"
+            )
+            return app.found("version", NODE.default, f"{name} in {package.manifest.path}")
+    return version
 
 
 def _version(app: AppFolder, root: Package, package: Package) -> str:
