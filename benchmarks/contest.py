@@ -62,6 +62,7 @@ class App:
     source_file: str  # the one that a commit changes; it holds "open"
     built_file: str  # where that ends up in the image, as a pattern
     stand_in: Callable[[str], StandInImage] = toolchains.stand_in
+    parent: Path = APPS  # of its folder
 
 
 DJANGO = App("python", "shop/urls.py", "app/shop/urls.py")
@@ -81,7 +82,7 @@ class Contest:
 
     def __init__(self, app: App, folder: Path, registry: Registry, git: GitServer) -> None:
         self.app, self.folder, self.registry = app, folder, registry
-        self._source = shutil.copytree(APPS / app.name, folder / "source")
+        self._source = shutil.copytree(app.parent / app.name, folder / "source")
         if (self._source / "package.json").exists():
             self._npm_install()
         self.plan = plan(LocalTree(self._source), Options())

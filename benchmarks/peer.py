@@ -22,6 +22,7 @@ from benchmarks.contest import (
     Contest,
     contest,
 )
+from tests.support.stand_ins import online
 
 # An app, and the kinds of commit that it gets.
 ROWS: dict[App, dict[str, Change]] = {
@@ -39,16 +40,16 @@ ROWS: dict[App, dict[str, Change]] = {
 
 def measure(rounds: int = 3) -> dict[str, Any]:
     """The speed-ups over BuildKit, and the seconds behind them. APPS picks some of the apps."""
-    programs, chosen = Path(os.environ["PEER"]).absolute(), os.environ.get("APPS", "").split()
+    programs = Path(os.environ["PEER"]).absolute()
     seconds, first = {}, {}
-    for app in (app for app in ROWS if app.name in chosen or not chosen):
+    for app, rows in _chosen(os.environ.get("APPS", "").split()).items():
         with (
             contest(app) as ways,
             buildkit(programs, ways.folder / "peer", ways.registry.host) as ways.peer_build,
         ):
             first[app.name] = ways.medians(1, ways.koptan, ways.buildkit)
             print(f"  first build of {app.name}: {first[app.name]}", file=sys.stderr)
-            for row, change in ROWS[app].items():
+            for row, change in rows.items():
                 seconds[row] = ways.medians(rounds, ways.koptan, ways.buildkit, change=change)
                 print(f"  {row}: {seconds[row]}", file=sys.stderr)
     return {
@@ -58,6 +59,16 @@ def measure(rounds: int = 3) -> dict[str, Any]:
         "peer_seconds": seconds,
         "peer_first_build_seconds": first,
     }
+
+
+def _chosen(words: list[str]) -> dict[App, dict[str, Change]]:
+    """Each word names one of ours, or another app as FOLDER:SOURCE_FILE:BUILT_FILE."""
+    found = {app: rows for app, rows in ROWS.items() if app.name in words or not words}
+    for path, source_file, built_file in (word.split(":") for word in words if ":" in word):
+        folder = Path(path)
+        app = App(folder.name, source_file, built_file, online.stand_in, folder.parent)
+        found[app] = {f"{app.name} source": Contest.change_source}
+    return found
 
 
 def _speedups(seconds: dict[str, dict[str, float]]) -> list[float]:
