@@ -83,7 +83,7 @@ class Contest:
     def __init__(self, app: App, folder: Path, registry: Registry, git: GitServer) -> None:
         self.app, self.folder, self.registry = app, folder, registry
         self._source = shutil.copytree(app.parent / app.name, folder / "source")
-        if (self._source / "package.json").exists():
+        if app.parent == APPS and (self._source / "package.json").exists():
             self._npm_install()
         self.plan = plan(LocalTree(self._source), Options())
         self.bases = base_images(self.plan.dockerfile, {})
