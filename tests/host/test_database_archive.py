@@ -5,12 +5,12 @@ import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-import psutil
 import pytest
 
 from koptan.data import archive
 from koptan.data.scripts import script
 from tests.support.building.database_server import DatabaseServer
+from tests.support.building.namespaces import kill_init
 from tests.support.wait import eventually
 
 DAY = 86400
@@ -42,9 +42,7 @@ def archiving(server):
         eventually(is_ready, every=0.1)
         yield process
     finally:
-        if process.poll() is None:
-            for child in psutil.Process(process.pid).children():
-                child.kill()
+        kill_init(process)
         process.communicate()
 
 

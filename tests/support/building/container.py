@@ -9,6 +9,7 @@ import httpx
 import psutil
 
 from koptan.sandbox.process import free_port
+from tests.support.building.namespaces import kill_init
 from tests.support.wait import eventually
 
 # The mounts exist only in the new namespace. `buildah run` under chroot makes no PID namespace.
@@ -64,10 +65,8 @@ class Container:
         return self
 
     def __exit__(self, *_):
-        if self.process.poll() is None:
-            for child in psutil.Process(self.process.pid).children():
-                child.kill()
-            self.process.wait()
+        kill_init(self.process)
+        self.process.wait()
 
     def get(self, path="/", headers=None):
         def answer():

@@ -25,6 +25,7 @@ from koptan.kube import kinds
 from koptan.kube.kinds import Key
 from koptan.sandbox import database_images
 from koptan.settings import Settings
+from tests.support.building.namespaces import kill_init
 from tests.support.wait import eventually
 
 # As the kubelet would: a read-only root, with only the volumes to write to.
@@ -120,10 +121,8 @@ class DatabaseServer:
         eventually(self._is_ready, every=0.1)
 
     def kill(self):
-        if self._process.poll() is None:
-            for child in psutil.Process(self._process.pid).children():
-                child.kill()
-            self._process.wait()
+        kill_init(self._process)
+        self._process.wait()
 
     def restart(self, password=None):
         self.kill()

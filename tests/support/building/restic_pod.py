@@ -6,14 +6,13 @@ import sys
 from contextlib import contextmanager
 from functools import cache
 
-import psutil
-
 from koptan.api.backup_store import BackupStoreSpec
 from koptan.data.outside import recovery
 from koptan.data.outside.containers import Restic
 from koptan.data.scripts import script
 from koptan.sandbox import tool_images
 from tests.support.building.database_server import unpack
+from tests.support.building.namespaces import kill_init
 
 VOLUMES = ("work", "volume", "copies", "archive", "tmp")
 MOUNT = f"""
@@ -77,9 +76,7 @@ class ResticPod:
             try:
                 yield process
             finally:
-                if process.poll() is None:
-                    for child in psutil.Process(process.pid).children():
-                        child.kill()
+                kill_init(process)
 
     def snapshots(self, *function, **env):
         return recovery.snapshots(self(*(function or ["list"]), **env).stdout)
