@@ -17,7 +17,7 @@ APP = {
     "config.py": "KEY = os.environ.get('SECRET_KEY')\nos.getenv('ALLOWED_HOSTS')\n",
 }
 SOURCE = {"repo": "https://git.test/acme/shop.git", "revision": "main"}
-POSTGRES = {"name": "shop-postgres", "variable": "DATABASE_URL"}
+POSTGRES = {"name": "shop-postgres", "variable": "DATABASE_URL", "format": "psycopg2"}
 VALKEY = {"name": "shop-valkey", "variable": "REDIS_URL", "variables": {"RQ_REDIS_URL": "uri"}}
 FOUND = {
     "source": SOURCE,
