@@ -140,7 +140,7 @@ class Story:
             values=present_values(asked, read, self.seen.copies.hash_key, True),
             rollback_base=self.seen.releases.get(asked.rollback_to),
         )
-        step = wanted(asked, observed)
+        step = wanted(asked, observed, self.now)
         release = step.release or observed.releases.get(self.status.newest.release)
         uses = release.settings.databases if release else []
         bound = {

@@ -37,6 +37,19 @@ def test_a_late_rollout_gives_way_only_for_a_pod_of_its_own(change, age, pod, re
     assert story.status.phase == "Failed"
 
 
+@pytest.mark.parametrize("change", [{"command": "serve"}, {"restart": "1"}])
+@pytest.mark.parametrize(
+    ("pod", "runs"),
+    [({"is_stranded": True, "is_ready": True}, "b"), ({"exit": Exit(1)}, "a")],
+)
+def test_a_change_passes_over_a_commit_only_for_a_failure_of_its_own(change, pod, runs):
+    story = Story(rollout={"watchSeconds": 0}).roll_out().push("b")
+    story.pod(**pod).counts(total=1, updated=1, available=0)
+    assert (story.status.phase, serving(story)) == ("Failed", (1, "RollingOut"))
+    story.edit(**change).observe(pods=[]).roll_out()
+    assert (story.runs()[0], story.status.serving.release) == (runs, 3)
+
+
 def server(story, ready="True", since=0, reason="", exit_at=None, **metadata):
     conditions = [
         {"type": "ContainersReady", "status": str(not reason)},
