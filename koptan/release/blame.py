@@ -10,8 +10,8 @@ from koptan.api.base import seconds_since, timestamp
 from koptan.api.cd import CDSpec, HeldRelease
 from koptan.kube.kinds import Obj
 from koptan.kube.pods import Pod, placement_of
-from koptan.release import workloads
-from koptan.release.app import process_of
+from koptan.release import health, workloads
+from koptan.release.app import marker_of, process_of
 from koptan.release.observed import AppPod, ObservedCD
 
 # For an app to find its Database again, and for a Pod that started late to get ready.
@@ -38,6 +38,20 @@ def own_troubles(
         if (one.timed_out or one.down_since) and not _has_late_pod(own, held, process, now):
             judged[process] = replace(one, timed_out=None, down_since="")
     return replace(own, workloads=judged)
+
+
+def is_only_held_up(spec: CDSpec, observed: ObservedCD, now: datetime) -> bool:
+    """Whether a rollout has no failure of its own. It may still be shown as failed."""
+    candidate, serving = observed.status.candidate, observed.status.serving
+    if not (serving and candidate and candidate.stage == "RollingOut"):
+        return False
+    written = {
+        name for name, one in observed.workloads.items() if one.marker == marker_of(candidate)
+    }
+    own = own_troubles(candidate, serving, spec, observed, now)
+    states = health.states_of(candidate, spec, own, now)
+    # A Deployment that was not written may have been refused.
+    return states.keys() <= written and not any(state.has_failed for state in states.values())
 
 
 def _outage_end(server: Pod | None, held: HeldRelease, now: datetime) -> str:

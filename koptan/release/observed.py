@@ -224,6 +224,7 @@ class ObservedCD:
     answers: dict[int, Asked] = field(default_factory=dict)  # by release, and not stored yet
     finding: RateFinding | None = None  # of the serving release's counts, and not stored yet
     refusal: State | None = None  # of a write that the plan asked for
+    is_only_held_up: bool = False  # the candidate, by nodes: see blame.py
 
     def app(self, held: HeldRelease | None) -> App | None:
         """None for a release that can't be run again; its objects are left as they are."""

@@ -56,7 +56,7 @@ class ReleasePlan:
 def plan(spec: CDSpec, observed: ObservedCD, now: datetime) -> ReleasePlan:
     observed = observed.with_judged_jobs().with_safe_logs()
     status = observed.status.draft()
-    result, asked = ReleasePlan(status), wanted(spec, observed, now)
+    result, asked = ReleasePlan(status), wanted(spec, observed)
     waits = False
     if asked and asked.release:
         stages.finish_rollout_before(status, asked, spec, observed, now)

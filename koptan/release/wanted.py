@@ -1,7 +1,6 @@
 """Decides whether a CD needs a new release, and what is in it."""
 
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 from koptan.api.artifact import Artifact
 from koptan.api.cd import Candidate, CDSpec, CDStatus, Request
@@ -10,7 +9,7 @@ from koptan.api.pipeline import Expose
 from koptan.api.release import Release
 from koptan.kube import names
 from koptan.reasons import Reason
-from koptan.release import blame, causes, health, history, rollback, routes
+from koptan.release import causes, history, rollback, routes
 from koptan.release.observed import ObservedCD
 from koptan.release.settings import effective_settings, release_key, shaping
 
@@ -46,7 +45,7 @@ def as_the_spec_has_it(spec: CDSpec, artifact: Artifact, observed: ObservedCD) -
     )
 
 
-def wanted(spec: CDSpec, observed: ObservedCD, now: datetime) -> Wanted | None:
+def wanted(spec: CDSpec, observed: ObservedCD) -> Wanted | None:
     """None while there is no image, or no release to roll back to."""
     result = _asked(spec, observed)
     if result is None:
@@ -69,7 +68,8 @@ def wanted(spec: CDSpec, observed: ObservedCD, now: datetime) -> Wanted | None:
             status.skipped and status.releases[0].same_as
         )
         return replace(result, obstacle=None) if has_values else result
-    if serving and not is_retry and (status.skipped or _has_failed_itself(spec, observed, now)):
+    has_failed = history.has_candidate_failed(status) and not observed.is_only_held_up
+    if serving and not is_retry and (has_failed or status.skipped):
         if not is_changed:
             return _numbered(_serving_again(result, serving, observed), spec, observed)
         result = _on_the_serving_image(result, spec, serving, observed)
@@ -97,18 +97,6 @@ def exposure(spec: CDSpec, observed: ObservedCD) -> Expose | None:
     if serving and is_instead and serving.settings.address not in (None, address):
         return routes.exposed_at(spec.expose, address, also=serving.environment.hosts)
     return routes.exposed_at(spec.expose, address)
-
-
-def _has_failed_itself(spec: CDSpec, observed: ObservedCD, now: datetime) -> bool:
-    """A rollout that only a node holds up is shown as failed, and yet its image is sound."""
-    status = observed.status
-    candidate = status.candidate
-    if not history.has_candidate_failed(status):
-        return False
-    if not (status.serving and candidate and candidate.stage == "RollingOut") or observed.refusal:
-        return True
-    own = blame.own_troubles(candidate, status.serving, spec, observed, now)
-    return any(state.has_failed for state in health.states_of(candidate, spec, own, now).values())
 
 
 def _contents(request: Request) -> tuple[str, str, str]:

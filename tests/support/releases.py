@@ -9,6 +9,7 @@ from koptan.api.cd import CDSpec, CDStatus
 from koptan.api.release import BoundDatabase, Environment, Proxy, Release, Resources
 from koptan.errors import Problem
 from koptan.kube import kinds, names
+from koptan.release import blame
 from koptan.release.app import App, process_of
 from koptan.release.observed import AppPod, CronJob, Job, ObservedCD, Workload
 from koptan.release.plan import plan
@@ -139,8 +140,9 @@ class Story:
             artifact=asked.pinned or self.built,
             values=present_values(asked, read, self.seen.copies.hash_key, True),
             rollback_base=self.seen.releases.get(asked.rollback_to),
+            is_only_held_up=blame.is_only_held_up(asked, self.seen, self.now),
         )
-        step = wanted(asked, observed, self.now)
+        step = wanted(asked, observed)
         release = step.release or observed.releases.get(self.status.newest.release)
         uses = release.settings.databases if release else []
         bound = {

@@ -26,7 +26,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds, names
 from koptan.kube.kinds import Key, Kind, Obj, key_of
 from koptan.reasons import Reason
-from koptan.release import app, report, routes, values
+from koptan.release import app, blame, report, routes, values
 from koptan.release.judging import error_rate, probation
 from koptan.release.observed import ObservedCD
 from koptan.release.plan import SECRET_POLL_SECONDS, ReleasePlan, plan
@@ -96,6 +96,8 @@ class CDController(Controller[CDSpec, CDStatus]):
             routed = await self._proxies.reconcile(cd, observed, await self._route(cd, observed))
             observed = replace(observed, routed=routed)
         observed = self._with_traffic(cd, observed)
+        is_only_held_up = blame.is_only_held_up(cd.spec, observed, datetime.now(UTC))
+        observed = replace(observed, is_only_held_up=is_only_held_up)
         observed = await self._observer.prepared(cd, observed, prerequisites)
         step = plan(cd.spec, observed, datetime.now(UTC))
         observed = await self._keeper.keep(cd, observed, step)
