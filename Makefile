@@ -36,8 +36,8 @@ test-kubelet: .venv/ready
 	$(BIN)/pytest -m slow --ignore tests/e2e/test_sandbox_online.py tests/e2e
 
 test-slow: .venv/ready
-	$(BIN)/pytest -m slow tests/unit tests/cluster tests/host/agent tests/host/building \
-		tests/host/test_database_*.py tests/host/test_backup_*.py
+	PATH="$$PATH:$(abspath $(dir $(UV)))" $(BIN)/pytest -m slow tests/unit tests/cluster \
+		tests/host/agent tests/host/building tests/host/test_database_*.py tests/host/test_backup_*.py
 
 chaos: .venv/ready
 	CHAOS_SEED=$(SEED) CHAOS_FAULTS=$(FAULTS) $(BIN)/pytest -s -m slow tests/chaos/test_faults.py
