@@ -10,7 +10,7 @@ from koptan.api.base import seconds_since, timestamp
 from koptan.api.cd import CDSpec, HeldRelease
 from koptan.kube.kinds import Obj
 from koptan.kube.pods import Pod, placement_of
-from koptan.release import health, workloads
+from koptan.release import health, history, workloads
 from koptan.release.app import marker_of, process_of
 from koptan.release.observed import AppPod, ObservedCD
 
@@ -41,9 +41,11 @@ def own_troubles(
 
 
 def is_only_held_up(spec: CDSpec, observed: ObservedCD, now: datetime) -> bool:
-    """Whether a rollout has no failure of its own. It may still be shown as failed."""
+    """Whether a rollout that is shown as failed has no failure of its own."""
     candidate, serving = observed.status.candidate, observed.status.serving
     if not (serving and candidate and candidate.stage == "RollingOut"):
+        return False
+    if not history.has_candidate_failed(observed.status):
         return False
     written = {
         name for name, one in observed.workloads.items() if one.marker == marker_of(candidate)
