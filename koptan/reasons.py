@@ -75,6 +75,7 @@ class Reason(StrEnum):
     ARCHIVE_FAILED = "ArchiveFailed"
     BACKUP_FAILED = "BackupFailed"
     BOOTSTRAP_FAILED = "BootstrapFailed"
+    BUILD_POD_LOST = "BuildPodLost"
     CANNOT_LISTEN = "CannotListen"
     CHANNEL_UNAVAILABLE = "ChannelUnavailable"
     CONNECTION_LOST = "ConnectionLost"

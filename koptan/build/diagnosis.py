@@ -11,7 +11,6 @@ from koptan.build.git_login import GIT_FIELD
 from koptan.errors import Problem
 from koptan.reasons import Reason
 
-FAILED, LOST = "BuildFailed", "BuildPodLost"
 # How many attempts a build gets.
 ONCE, A_FEW, UNTIL_IT_PASSES = 1, 3, math.inf
 # The exit codes that the scripts give a meaning.
@@ -24,7 +23,7 @@ _QUOTED_STEP = re.compile(r'^(Error: building at STEP ".{100}).+"(?=: )', re.MUL
 class Remedy(NamedTuple):
     attempts: float
     cure: str = ""
-    reason: str = FAILED
+    reason: str = Reason.BUILD_FAILED
     field: str = ""  # of the Service, if that mends it
 
 

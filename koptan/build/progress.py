@@ -7,10 +7,11 @@ from datetime import datetime
 
 from koptan.api.ci import PluginResult, Pushed
 from koptan.build import steps
-from koptan.build.diagnosis import LOST, ONCE, UNTIL_IT_PASSES, Diagnosis, Remedy, diagnose
+from koptan.build.diagnosis import ONCE, UNTIL_IT_PASSES, Diagnosis, Remedy, diagnose
 from koptan.build.request import ARCHITECTURE_LABEL
 from koptan.build.result import ONLY_CHECKED, read_result
 from koptan.kube.pods import Container, Exit, Pod
+from koptan.reasons import Reason
 from koptan.units import format_duration
 
 # A Pod that can't go on holds a place in the queue, so it is not waited for until its deadline.
@@ -141,7 +142,7 @@ def progress(pod: Pod, timeout: int, now: float, last: str) -> Running | Pushed 
 
 
 def lost(how: str) -> Diagnosis:
-    return Diagnosis(f"the build Pod {how}", Remedy(UNTIL_IT_PASSES, reason=LOST))
+    return Diagnosis(f"the build Pod {how}", Remedy(UNTIL_IT_PASSES, reason=Reason.BUILD_POD_LOST))
 
 
 def plugin_results(pod: Pod, plugins: Iterable[str]) -> list[PluginResult]:

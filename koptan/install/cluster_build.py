@@ -14,7 +14,7 @@ from koptan.api.ci import CISpec, Pushed
 from koptan.build import pod as pods
 from koptan.build import privileges, progress, steps
 from koptan.build.credentials import BuildCredentials
-from koptan.build.diagnosis import FAILED, Diagnosis, cure_for_refusal
+from koptan.build.diagnosis import Diagnosis, cure_for_refusal
 from koptan.build.logins import Logins
 from koptan.build.request import requested_build
 from koptan.client.failures import is_passing
@@ -27,6 +27,7 @@ from koptan.kube.client import API_FAILURES, ApiError, Client
 from koptan.kube.kinds import Key, Kind, Obj, key_of
 from koptan.kube.pods import Pod
 from koptan.network import Network
+from koptan.reasons import Reason
 from koptan.redaction import redact
 from koptan.settings import Settings
 
@@ -116,7 +117,7 @@ async def create(made: AsyncExitStack, client: Client, kind: Kind, obj: Obj) -> 
         await client.create(kind, obj)
     except ApiError as error:
         if cure := cure_for_refusal(error.message):
-            raise Problem(FAILED, f"{error.message}; {cure}") from None
+            raise Problem(Reason.BUILD_FAILED, f"{error.message}; {cure}") from None
         raise
     made.push_async_callback(client.delete, kind, *key_of(obj))
 
@@ -132,7 +133,7 @@ async def look_again(client: Client, key: Key) -> Obj:
                 raise
             continue
         if pod is None:
-            raise Problem(FAILED, f"Pod {key} was deleted before it ended; try again")
+            raise Problem(Reason.BUILD_FAILED, f"Pod {key} was deleted before it ended; try again")
         return pod
 
 

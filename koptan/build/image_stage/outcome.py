@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from koptan.api.ci import PluginResult, Pushed
 from koptan.build import progress, steps
-from koptan.build.diagnosis import FAILED, ONCE, OUT_OF_MEMORY, Diagnosis, Remedy, registry_remedy
+from koptan.build.diagnosis import ONCE, OUT_OF_MEMORY, Diagnosis, Remedy, registry_remedy
 from koptan.build.image_stage.publish import KEY, PASSWORD, TAG
 from koptan.build.image_stage.stage import ImageStage
 from koptan.build.progress import Running
 from koptan.database_engines import ENGINES
 from koptan.kube.kinds import Key
 from koptan.kube.pods import Pod
+from koptan.reasons import Reason
 
 # The admin's namespace may be one whose Pods this operator does not watch.
 POLL_SECONDS = 5
@@ -79,7 +80,7 @@ def outcome(
 
 def _has_failed_by_itself(pod: Pod, state: object, result: PluginResult) -> bool:
     """Not by an eviction or the deadline, after which nobody knows what it would have said."""
-    is_failure = isinstance(state, Diagnosis) and state.remedy.reason == FAILED
+    is_failure = isinstance(state, Diagnosis) and state.remedy.reason == Reason.BUILD_FAILED
     return is_failure and result.phase == "Failed" and not pod.reason
 
 

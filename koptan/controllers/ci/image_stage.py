@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from koptan.api.ci import Attempt, CIStatus
 from koptan.build import progress, record
-from koptan.build.diagnosis import A_FEW, FAILED, Diagnosis, Remedy, cure_for_refusal
+from koptan.build.diagnosis import A_FEW, Diagnosis, Remedy, cure_for_refusal
 from koptan.build.image_stage.checks import check_task
 from koptan.build.image_stage.outcome import POLL_SECONDS, StagePart, explained, outcome, parts_of
 from koptan.build.image_stage.provenance import provenance
@@ -25,6 +25,7 @@ from koptan.kube import kinds, names
 from koptan.kube.client import API_FAILURES, ApiError
 from koptan.kube.kinds import Key, Obj, key_of
 from koptan.kube.pods import Pod
+from koptan.reasons import Reason
 
 _WAITING = Running("", "", POLL_SECONDS)
 
@@ -93,12 +94,12 @@ class ImageStagePods:
         children, key = self._context.children, key_of(task.pod)
         pod = await children.lookup(kinds.POD, key)
         if pod is None and key.namespace == key_of(ci).namespace:
-            pod = await children.create(kinds.POD, task.pod, ci, FAILED)
+            pod = await children.create(kinds.POD, task.pod, ci, Reason.BUILD_FAILED)
         elif pod is None:
             pod = await self._create_ownerless(task.pod, ci)
         # After the Pod, which waits for it, so that it goes when the Pod does.
         if task.files and not await self._context.client.get(kinds.SECRET, *key):
-            await children.create(kinds.SECRET, task.secret(), pod, FAILED)
+            await children.create(kinds.SECRET, task.secret(), pod, Reason.BUILD_FAILED)
 
     async def _create_ownerless(self, desired: Obj, ci: Obj) -> Obj:
         """In the namespace of the admin's key, where the Service's label would name a stranger."""
@@ -112,7 +113,9 @@ class ImageStagePods:
             if not error.is_refusal:
                 raise
             cure = "an admin can check --signing-key-secret and --watch-namespace"
-            raise Problem(FAILED, f"no Pod can sign: {error.message}; {cure}") from None
+            raise Problem(
+                Reason.BUILD_FAILED, f"no Pod can sign: {error.message}; {cure}"
+            ) from None
         self._context.store.put(kinds.POD, pod)
         audit("create", kinds.POD.name, key_of(pod), ci, "Missing")
         return pod

@@ -14,7 +14,7 @@ from koptan.build.attachment import missing_plugin, usable_spec
 from koptan.build.bases import recorded_bases
 from koptan.build.checks import check_steps
 from koptan.build.credentials import BuildCredentials, add_cloud_logins, read_credentials
-from koptan.build.diagnosis import FAILED, Diagnosis
+from koptan.build.diagnosis import Diagnosis
 from koptan.build.fast.origin import recipe_of
 from koptan.build.image_stage.secrets import read_signing_key, require_separation, secrets_of_app
 from koptan.build.image_stage.stage import image_stage, settings_hash
@@ -152,7 +152,9 @@ class CIReads:
 
     async def whole_failure(self, pod: Pod, failure: Diagnosis) -> Diagnosis:
         """The Pod's status has no log of a step that timed out, and little room with many steps."""
-        is_missing = failure.step and not failure.log and failure.remedy.reason == FAILED
+        is_missing = (
+            failure.step and not failure.log and failure.remedy.reason == Reason.BUILD_FAILED
+        )
         if not (is_missing or (failure.log and progress.is_cut_short(pod, failure.step))):
             return failure
         query = {"container": failure.step, "tailLines": "80", "limitBytes": str(2**20)}

@@ -5,7 +5,7 @@ import time
 from koptan.build import git_login, progress
 from koptan.build import pod as pods
 from koptan.build.actions import Removal, StartPod
-from koptan.build.diagnosis import FAILED, cure_for_refusal
+from koptan.build.diagnosis import cure_for_refusal
 from koptan.build.observed import NotYet, ObservedCI
 from koptan.build.request import WantedBuild
 from koptan.build.steps import BuildJob
@@ -37,7 +37,7 @@ class CIWrites:
                 await children.apply(kinds.SECRET, secret, ci, Reason.REGISTRY_CREDENTIALS)
             if uses := start.parts.credentials.app_uses:
                 minted = await git_login.minted_secret(self._context.tokens, build, uses)
-                await children.apply(kinds.SECRET, minted, ci, FAILED)
+                await children.apply(kinds.SECRET, minted, ci, Reason.BUILD_FAILED)
             job = BuildJob(build, self._context.settings, self._context.network)
             # The step that pulls with the login must not open what a preview's code has stored.
             if start.claim and not pods.private_bases(job, start.parts):
@@ -48,7 +48,9 @@ class CIWrites:
                 plugin = self._context.store.get(kinds.CIPLUGIN, build.ci.namespace, pinned.name)
                 if plugin:
                     tighten(desired, plugin)
-            return claim, Pod.parse(await children.create(kinds.POD, desired, ci, FAILED))
+            return claim, Pod.parse(
+                await children.create(kinds.POD, desired, ci, Reason.BUILD_FAILED)
+            )
         except Problem as problem:
             return claim, _explained(problem, observed)
 
@@ -78,7 +80,9 @@ class CIWrites:
         if is_default and key_of(desired).name != known and not await self._has_storage(desired):
             return ""
         try:
-            claim = await self._context.children.create(kinds.CLAIM, desired, ci, FAILED)
+            claim = await self._context.children.create(
+                kinds.CLAIM, desired, ci, Reason.BUILD_FAILED
+            )
         except Problem:
             if is_default:
                 return ""
@@ -109,4 +113,4 @@ def _explained(refusal: Problem, observed: ObservedCI) -> Problem | NotYet:
     if "exceeded quota" in refusal.message and is_held:
         return NotYet("Waiting for the last build to free its share of the quota")
     cure = cure_for_refusal(refusal.message)
-    return Problem(FAILED, f"{refusal.message}; {cure}") if cure else refusal
+    return Problem(Reason.BUILD_FAILED, f"{refusal.message}; {cure}") if cure else refusal
