@@ -24,7 +24,7 @@ from koptan.errors import Problem
 from koptan.kube import kinds
 from koptan.kube.client import API_FAILURES, ApiError
 from koptan.kube.kinds import Key, Kind, Obj, key_of
-from koptan.kube.names import controller_of
+from koptan.kube.names import SERVICE_LABEL, controller_of
 
 log = logging.getLogger(__name__)
 SpecT = TypeVar("SpecT", bound=Model)
@@ -219,8 +219,20 @@ class Controller(ABC, Generic[SpecT, StatusT]):
         kind = koptan_kind_of(controller)
         assert kind
         owner = await self.context.client.get(kind, resource.namespace, controller["name"])
-        if owner is None or owner["metadata"]["uid"] != controller["uid"]:
-            await self.context.children.delete(leftover.kind, leftover.obj, None, "OwnerGone")
+        if owner is not None and owner["metadata"]["uid"] == controller["uid"]:
+            return
+        if kind == kinds.SERVICE:
+            # First, as nothing else would tell of them once the leftover is gone.
+            await self._remove_dockerfiles(resource.namespace, controller)
+        await self.context.children.delete(leftover.kind, leftover.obj, None, "OwnerGone")
+
+    async def _remove_dockerfiles(self, namespace: str, gone_service: Obj) -> None:
+        labels = f"{SERVICE_LABEL}={gone_service['name']}"
+        for config_map in await self.context.client.list_all(
+            kinds.CONFIGMAP, namespace, labels=labels, metadata_only=True
+        ):
+            if (controller_of(config_map) or {}).get("uid") == gone_service["uid"]:
+                await self.context.children.delete(kinds.CONFIGMAP, config_map, None, "OwnerGone")
 
     def _parse(self, obj: Obj) -> SpecT:
         try:

@@ -214,15 +214,21 @@ def test_a_missing_plugin_stops_the_build_until_it_exists(operator, tenant, git_
     assert "plugin-lint" in [step["name"] for step in steps]
 
 
+def dockerfiles(tenant):
+    found = [obj["metadata"]["name"] for obj in tenant.list(kinds.CONFIGMAP)]
+    return [name for name in found if "-dockerfile-" in name]
+
+
 def test_a_service_made_again_replaces_what_its_namesake_left(operator, tenant, git_server):
     repo = git_server.create("hello", APP)
     tenant.service("hello", repo)
     old = tenant.ship("hello")
     tenant.delete(kinds.SERVICE, "hello")
-    sha = repo.commit({"a": "b"})
+    sha = repo.commit({"Dockerfile": "FROM scratch\n"})
     tenant.service("hello", repo)
     new = tenant.ship("hello", sha)
     assert new["metadata"]["uid"] != old["metadata"]["uid"]
+    assert dockerfiles(tenant) == [new["status"]["dockerfileConfigMap"]]
     assert tenant.events("hello") == WHOLE_RUN
 
 
@@ -236,9 +242,10 @@ def test_a_deleted_ci_takes_its_pods_along_and_leaves_the_app(operator, tenant, 
     assert tenant.get(kinds.CD, "hello-cd") == cd
 
 
-def test_a_ci_and_cd_that_the_garbage_collector_missed_are_removed(operator, tenant, git_server):
+def test_children_that_the_garbage_collector_missed_are_removed(operator, tenant, git_server):
     tenant.service("hello", git_server.create("hello", APP))
     tenant.ship("hello")
     tenant.delete(kinds.SERVICE, "hello")
     operator.restart()  # as would the next resync
     eventually(lambda: tenant.list(kinds.CI) + tenant.list(kinds.CD) == [])
+    assert dockerfiles(tenant) == []
