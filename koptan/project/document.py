@@ -18,9 +18,11 @@ _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 
 
 class Mistake(Problem):
-    def __init__(self, file: str, line: int, message: str) -> None:
+    def __init__(
+        self, file: str, line: int, message: str, reason: Reason = Reason.INVALID_FILE
+    ) -> None:
         place = f"{file}:{line}" if line else file
-        super().__init__(Reason.INVALID_FILE, f"{place}: {message}"[:1000])
+        super().__init__(reason, f"{place}: {message}"[:1000])
 
 
 @dataclass
@@ -31,11 +33,11 @@ class Document:
     # The file's own YAML tags, such as !reset.
     tags: dict[Path, str] = field(default_factory=dict)
 
-    def mistake(self, path: Path, message: str) -> Mistake:
+    def mistake(self, path: Path, message: str, reason: Reason = Reason.INVALID_FILE) -> Mistake:
         """At the line of the path, or of as much of it as the file has."""
         known = (path[:end] for end in range(len(path), 0, -1) if path[:end] in self.lines)
         text = f"{spelled(path)}: {message}" if path else message
-        return Mistake(self.name, self.lines.get(next(known, ()), 0), text)
+        return Mistake(self.name, self.lines.get(next(known, ()), 0), text, reason)
 
 
 def spelled(path: Path) -> str:

@@ -67,9 +67,7 @@ def refusal(product: Product, use: Use) -> Mistake:
     )
     if use.name.endswith(_NO_PASSWORD):
         cause = f"it would have no password, in a Project that has one. {cause}"
-    problem = product.mistake(use.part, use.path, cause)
-    problem.reason = str(Reason.NOT_ALLOWED)
-    return problem
+    return product.mistake(use.part, use.path, cause, Reason.NOT_ALLOWED)
 
 
 def _is_given(use: Use, given: list[str]) -> bool:

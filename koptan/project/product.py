@@ -16,6 +16,7 @@ from koptan.kube.kinds import Obj
 from koptan.project.document import Document, Mistake, Path, load, nearest
 from koptan.project.layers import overlaid
 from koptan.project.schema import check_shape
+from koptan.reasons import Reason
 from koptan.secrecy import is_credential
 from koptan.tree import Tree
 
@@ -77,10 +78,12 @@ class Product:
                 return known[-1] if cut == len(path) else known[0]
         return found[1]
 
-    def mistake(self, part: Part, path: Path, message: str) -> Mistake:
+    def mistake(
+        self, part: Part, path: Path, message: str, reason: Reason = Reason.INVALID_FILE
+    ) -> Mistake:
         if path[:1] == ("env",) and len(path) > 1 and isinstance(path[1], int):
             path = ("env", *(entry["name"] for entry in part.spec.get("env", [])[path[1] :][:1]))
-        return self.document.mistake(self.place(part.section, part.name, path), message)
+        return self.document.mistake(self.place(part.section, part.name, path), message, reason)
 
 
 def path_of(field: str) -> Path:

@@ -175,9 +175,7 @@ class Isolation:
                     f"no build of {self.link.name} has the key {secret.secret_ref.key} of"
                     f" {secret.secret_ref.name}, so its previews can't; merge that change first"
                 )
-                mistake = product.mistake(draft.part, ("build", "secrets"), cause)
-                mistake.reason = str(Reason.NOT_ALLOWED)
-                raise mistake
+                raise product.mistake(draft.part, ("build", "secrets"), cause, Reason.NOT_ALLOWED)
 
 
 def _of_data(volumes: list[Volume]) -> list[Volume]:
