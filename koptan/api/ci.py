@@ -44,7 +44,7 @@ class CISpec(Model):
 class PluginResult(Model):
     name: str = field("The plugin.")
     phase: Literal["Pending", "Running", "Succeeded", "Failed"] = field("Its state.")
-    message: str = field("Why it failed.", "")
+    message: str = field("Why it failed, or why it can't start.", "")
 
 
 class BuildInputs(Model):

@@ -224,19 +224,24 @@ def _obstacle(pod: Pod) -> str:
         if tied_to and "selector" in message:
             cure += f"; to leave {tied_to}, set {ARCHITECTURE_LABEL} in pod.nodeSelector"
         return f"the build Pod is unschedulable: {message} ({cure})"
-    for name, step in pod.containers.items():
-        fault = "can't pull its image" if step.cannot_pull else _BLOCKED.get(step.waiting_reason)
-        if fault:
-            setting = _IMAGE_SETTINGS.get(name, "the step's image and variables")
-            setting = _TOOL_SETTINGS.get(name.partition("-")[0], setting)
-            detail = f"{step.waiting_reason}: {step.waiting_message}"
-            return f'step "{name}" {fault} ({detail}); check {setting}'
-    return ""
+    return next(filter(None, map(_why_blocked, pod.containers.values())), "")
+
+
+def _why_blocked(step: Container) -> str:
+    fault = "can't pull its image" if step.cannot_pull else _BLOCKED.get(step.waiting_reason)
+    if not fault:
+        return ""
+    setting = _IMAGE_SETTINGS.get(step.name, "the step's image and variables")
+    setting = _TOOL_SETTINGS.get(step.name.partition("-")[0], setting)
+    detail = f"{step.waiting_reason}: {step.waiting_message}"
+    return f'step "{step.name}" {fault} ({detail}); check {setting}'
 
 
 def _plugin_result(name: str, step: Container) -> PluginResult:
+    if step.is_running:
+        return PluginResult(name=name, phase="Running")
     if step.exit is None:
-        return PluginResult(name=name, phase="Running" if step.is_running else "Pending")
+        return PluginResult(name=name, phase="Pending", message=_why_blocked(step))
     log = _plain(step.exit.log)
     if step.exit.code:
         headline = f"exit code {step.exit.code}"

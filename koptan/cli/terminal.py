@@ -98,7 +98,10 @@ def document(value: Any, output: str) -> None:
 
 
 def listing(objects: Sequence[Any], output: str) -> None:
-    """Print what the API server listed. Python's own encoders take seconds for a long list."""
+    """Print what the API server listed, for which Python's own encoders take seconds.
+
+    These faster ones refuse a file name that is no UTF-8, which other documents may hold.
+    """
     value = {"apiVersion": "v1", "kind": "List", "items": objects}
     if output == "json":
         from pydantic_core import to_json

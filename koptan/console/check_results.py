@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from koptan.api.ci import PluginResult
-from koptan.build.steps import plugin_step_name
 from koptan.client.building.checks import current_results
 from koptan.client.text import short
 from koptan.console import badges
@@ -62,9 +61,8 @@ def outcome(check: str, is_required: bool, service: str, build: BuildRow | None)
     held = short(build.revision) if is_required and not has_passed else ""
     if result.phase in ("Succeeded", "Failed"):
         return CheckOutcome(service, badges.result(result.phase), result.message, held)
-    # A step that can't start has no result of its own: the build's message names it.
-    if f'"{plugin_step_name(check)}"' in build.message:
-        return CheckOutcome(service, Badge("Can't run", "failed"), build.message, held)
+    if result.message:
+        return CheckOutcome(service, Badge("Can't run", "failed"), result.message, held)
     if build.phase == "Failed":
         return CheckOutcome(service, Badge("Not reached", "waiting"), build.message, held)
     phase = "Waiting" if result.phase == "Pending" else result.phase

@@ -331,7 +331,7 @@ spec:
                       description: Its state.
                       enum: [Pending, Running, Succeeded, Failed]
                       type: string
-                    message: {description: Why it failed., type: string}
+                    message: {description: 'Why it failed, or why it can''t start.', type: string}
                   required: [name, phase]
                   type: object
                 type: array
@@ -424,7 +424,7 @@ spec:
                               description: Its state.
                               enum: [Pending, Running, Succeeded, Failed]
                               type: string
-                            message: {description: Why it failed., type: string}
+                            message: {description: 'Why it failed, or why it can''t start.', type: string}
                           required: [name, phase]
                           type: object
                         type: array
@@ -487,7 +487,7 @@ spec:
                             description: Its state.
                             enum: [Pending, Running, Succeeded, Failed]
                             type: string
-                          message: {description: Why it failed., type: string}
+                          message: {description: 'Why it failed, or why it can''t start.', type: string}
                         required: [name, phase]
                         type: object
                       type: array

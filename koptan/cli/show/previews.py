@@ -42,7 +42,7 @@ async def previews(cluster: Cluster, name: str | None, output: str | None) -> No
         note(f"This list may be out of date: {condition.message}")
     elif not states:
         note(f"No open pull request of {chain.key.name} has a preview.")
-    elif ";" in condition.message:
+    else:
         note(condition.message)
 
 

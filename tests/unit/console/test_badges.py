@@ -8,10 +8,13 @@ from koptan.api.database import DatabaseStatus
 from koptan.api.release import ProcessState
 from koptan.api.selfservice import SelfServiceStatus
 from koptan.api.service import ServiceStatus
+from koptan.build.progress import plugin_results
 from koptan.client.running.pods import PodSummary
 from koptan.console import badges
 from koptan.console.badges import Badge
 from koptan.console.check_results import BuildRow, outcome
+from koptan.kube.pods import Pod
+from tests.support.building.pipeline import Pipeline
 
 TIME = "2026-01-01T00:00:00Z"
 FAILED_CRON = {"name": "c", "schedule": "@daily", "timeZone": "UTC", "failure": "exit code 1"}
@@ -107,17 +110,25 @@ def test_a_database_whose_dump_failed_is_not_green():
 
 
 @pytest.mark.parametrize(
-    ("build", "message", "result", "is_required", "word", "holds"),
+    ("build", "result", "is_required", "word", "holds"),
     [
-        ("Failed", "", "Failed", True, "Failed", True),
-        ("Succeeded", "", "Failed", False, "Failed", False),
-        ("Failed", "", "Succeeded", True, "Succeeded", False),
-        ("Building", "", "Running", True, "In progress", True),
-        ("Building", 'step "plugin-t" cannot pull', "Pending", True, "Can't run", True),
-        ("Failed", 'step "plugin-t2" failed', "Pending", True, "Not reached", True),
+        ("Failed", "Failed", True, "Failed", True),
+        ("Succeeded", "Failed", False, "Failed", False),
+        ("Failed", "Succeeded", True, "Succeeded", False),
+        ("Building", "Running", True, "In progress", True),
+        ("Failed", "Pending", True, "Not reached", True),
     ],
 )
-def test_a_check_names_the_commit_that_it_holds(build, message, result, is_required, word, holds):
-    row = BuildRow("ab" * 20, build, message, (PluginResult(name="t", phase=result),))
+def test_a_check_names_the_commit_that_it_holds(build, result, is_required, word, holds):
+    row = BuildRow("ab" * 20, build, "", (PluginResult(name="t", phase=result),))
     found = outcome("t", is_required, "shop", row)
     assert (found.badge.word, found.held) == (word, "ab" * 6 if holds else "")
+
+
+def test_a_check_whose_image_is_missing_cannot_run():
+    step = {"name": "plugin-t", "state": {"waiting": {"reason": "ErrImagePull", "message": "gone"}}}
+    pod = Pipeline().pod() | {"status": {"phase": "Pending", "initContainerStatuses": [step]}}
+    row = BuildRow("ab" * 20, "Building", "", tuple(plugin_results(Pod.parse(pod), ["t", "next"])))
+    blocked, behind = (outcome(check, True, "shop", row) for check in ("t", "next"))
+    assert (blocked.badge.word, behind.badge.word) == ("Can't run", "Waiting")
+    assert "ErrImagePull: gone" in blocked.detail
