@@ -193,9 +193,12 @@ class ServiceSpec(AppSpec):
 
     @property
     def rollback_release(self) -> int | None:
-        """The number that rollbackTo names, unless it names a digest."""
-        target = self.rollback_to or ""
-        return int(target[1:]) if target.startswith("v") else None
+        return release_named(self.rollback_to or "")
+
+
+def release_named(rollback_to: str) -> int | None:
+    """None for a digest."""
+    return int(rollback_to[1:]) if rollback_to.startswith("v") else None
 
 
 class Detected(Model):

@@ -11,6 +11,7 @@ from koptan.client.first_deploy import folders
 from koptan.client.state.chain import Chain
 from koptan.errors import Problem
 from koptan.kube import kinds
+from koptan.kube.brief_lists import list_briefly
 from koptan.kube.client import ApiError
 from koptan.kube.kinds import Key, Obj, key_of
 
@@ -55,7 +56,7 @@ async def projects_of(cluster: Cluster, checkout: Checkout) -> list[Obj]:
 
 
 async def services_of(cluster: Cluster, checkout: Checkout) -> list[Obj]:
-    services = await cluster.client.list_all(kinds.SERVICE, cluster.namespace)
+    services = await list_briefly(cluster.client, kinds.SERVICE, cluster.namespace)
     found = folders.of_repository(services, checkout.remote)
     if any("project" in service["spec"] for service in services):
         found += folders.promoted(services, await projects_of(cluster, checkout))

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from koptan.engine.queue import backoff
 from koptan.engine.store import Store, version_of
@@ -99,7 +100,7 @@ class Feed:
                 failures += 1
             await asyncio.sleep(backoff(failures, 0.05, 5))
 
-    async def _pages(self, **options: bool) -> AsyncIterator[tuple[list[Obj], str]]:
+    async def _pages(self, **options: Any) -> AsyncIterator[tuple[list[Obj], str]]:
         newest_before = self.newest
         async for page, version in self.client.pages(
             self.kind, self.namespace, labels=self.labels, **options

@@ -213,6 +213,7 @@ class Client:
         labels: str = "",
         metadata_only: bool = False,
         from_cache: bool = False,
+        decode_page: Callable[[bytes], Any] = decode,
     ) -> AsyncIterator[tuple[list[Obj], str]]:
         """Each page's objects, with the resourceVersion of the list.
 
@@ -229,7 +230,7 @@ class Client:
             if text is None:
                 limit = max(1, limit // 4)
                 continue
-            page = decode(text)
+            page = decode_page(text)
             # Items of built-in kinds come without their type.
             identity = {"apiVersion": kind.api_version, "kind": kind.name}
             items = [{**item, **identity} for item in page["items"] or []]

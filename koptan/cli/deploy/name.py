@@ -12,6 +12,7 @@ from koptan.client.first_deploy import folders
 from koptan.client.first_deploy.remotes import app_name_of_image
 from koptan.errors import Problem
 from koptan.kube import kinds
+from koptan.kube.brief_lists import list_briefly
 from koptan.kube.kinds import Obj, key_of
 from koptan.reasons import Reason
 
@@ -31,7 +32,7 @@ async def name_in(cluster: Cluster, options: Options, origin: GivenRepository) -
     name = default_name(options, origin)
     if origin.remote is None:
         return name
-    listed = await cluster.client.list_all(kinds.SERVICE, cluster.namespace)
+    listed = await list_briefly(cluster.client, kinds.SERVICE, cluster.namespace)
     services = folders.of_repository(listed, origin.remote)
     if same_app := _of_this_app(services, options, origin):
         return _one_of(same_app, name, origin.revision)

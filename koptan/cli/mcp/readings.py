@@ -26,7 +26,7 @@ from koptan.client.running.processes import label_of
 from koptan.client.running.secret_texts import secrets_of
 from koptan.client.starter.first_file import checked_with_builds
 from koptan.client.state.chain import Chain, read_chain, read_service
-from koptan.client.state.overview import Row, grouped
+from koptan.client.state.overview import grouped, read_rows
 from koptan.client.state.summary import summary
 from koptan.client.traffic.history import LONGEST_SECONDS, read_history
 from koptan.errors import Problem
@@ -80,10 +80,9 @@ class Readings:
     async def status(self, name: Name | None = None, wait_seconds: Wait = 0) -> Obj:
         """What a Service or Project serves, why it failed and what to do. With no name, a list."""
         if name is None:
-            services = await self.client.list_all(kinds.SERVICE, self.namespace)
             rows = [
                 {"name": row.key.name, "phase": row.phase, "release": row.release, "url": row.url}
-                for row in grouped(map(Row.of, services))
+                for row in grouped(await read_rows(self.client, self.namespace))
             ]
             listed = await unless_forbidden(self.client.list_all(kinds.PROJECT, self.namespace))
             whole = [

@@ -6,7 +6,7 @@ import click
 
 from koptan.cli.options import Cluster, names_of, on_cluster, output_option
 from koptan.cli.terminal import Cell, coloured_state, document, listing, note, say, table
-from koptan.client.state.overview import Row, grouped
+from koptan.client.state.overview import Row, grouped, read_rows
 from koptan.client.text import age
 from koptan.kube import kinds
 from koptan.kube.client import ApiError, Client
@@ -42,23 +42,24 @@ async def status(
         await _list(cluster, selector, output)
 
 
-async def _services(cluster: Cluster, name: str | None, selector: str) -> list[Obj]:
+async def _rows(cluster: Cluster, name: str | None, selector: str) -> list[Row]:
     if not name:
-        return await cluster.client.list_all(kinds.SERVICE, cluster.scope, labels=selector)
+        return await read_rows(cluster.client, cluster.scope, selector)
     # Imported here and below: the list does without the API's models, and so starts sooner.
     from koptan.client.state.chain import read_service
 
-    return [await read_service(cluster.client, cluster.key(name))]
+    return [Row.of(await read_service(cluster.client, cluster.key(name)))]
 
 
 async def _print(cluster: Cluster, name: str, output: str) -> None:
     from koptan.client.project.projects import read_project
+    from koptan.client.state.chain import read_service
 
     project = await read_project(cluster.client, cluster.key(name))
     if project and project.key.name not in project.chains:
         document(_tidy(project.obj), output)
     else:
-        document(_tidy((await _services(cluster, name, ""))[0]), output)
+        document(_tidy(await read_service(cluster.client, cluster.key(name))), output)
 
 
 async def _describe(client: Client, key: Key) -> None:
@@ -81,15 +82,15 @@ async def _describe(client: Client, key: Key) -> None:
 
 
 async def _list(cluster: Cluster, selector: str, output: str | None) -> None:
-    found = await _services(cluster, None, selector)
     if output:
+        found = await cluster.client.list_all(kinds.SERVICE, cluster.scope, labels=selector)
         listing(list(map(_tidy, found)), output)
         return
-    projects = await _projects(cluster, selector)
+    rows, projects = await _rows(cluster, None, selector), await _projects(cluster, selector)
     whole = {kinds.key_of(project) for project in projects}
     lines = [
         _cells(cluster, row, Key(row.key.namespace, row.project) in whole)
-        for row in grouped([*map(Row.of_project, projects), *map(Row.of, found)])
+        for row in grouped([*map(Row.of_project, projects), *rows])
     ]
     if lines:
         table(_header(cluster), lines)
@@ -115,7 +116,7 @@ async def _watch(cluster: Cluster, name: str | None, selector: str) -> None:
     shown: dict[Key, Row] = {}
     header = _header(cluster)
     while True:
-        rows = grouped(map(Row.of, await _services(cluster, name, selector)))
+        rows = grouped(await _rows(cluster, name, selector))
         if news := [_cells(cluster, row) for row in rows if row != shown.get(row.key)]:
             table(header, news)
             header = []

@@ -1,18 +1,23 @@
 """Who uses a Database, a claim or a Secret. Each deletion asks here."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from koptan.api.release import RunSettings
+from koptan.api.service import release_named
 from koptan.client.editing.specs import stored_at
-from koptan.client.state.chain import Chain, read_release
+from koptan.client.state.chain import read_release
 from koptan.kube import kinds, names
+from koptan.kube.brief_lists import list_briefly
 from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Kind, Obj, key_of
 from koptan.release import data, values
 
 Used = tuple[Kind, Key]
+_PROGRESS = ("phase", "observedGeneration")
+_HELD = ("serving", "candidate", "previous")
 
 
 class User(NamedTuple):
@@ -46,18 +51,23 @@ class Users:
 
 async def read_users(client: Client, namespace: str) -> Users:
     """From the specs, and from the releases that run or may run again. "" is every namespace."""
-    found: dict[Used, dict[str, User]] = defaultdict(dict)
-    cds = {key_of(cd): _without_history(cd) for cd in await client.list_all(kinds.CD, namespace)}
-    for service in map(_without_history, await client.list_all(kinds.SERVICE, namespace)):
+    # In this order: a Service that is up to date has by then passed its spec on to its CD.
+    services = await list_briefly(client, kinds.SERVICE, namespace, _PROGRESS)
+    cds = await list_briefly(client, kinds.CD, namespace, (*_PROGRESS, *_HELD))
+    cd_of = {key_of(cd): cd for cd in cds}
+    wanted = []
+    for service in services:
         key = key_of(service)
-        chain = Chain(service, None, cds.get(Key(key.namespace, names.cd_name(key.name))))
-        uses = [(0, [*_logins(service["spec"]), *_uses(key, _settings_of(service))])]
-        for number in _other_releases(chain):
-            if release := await read_release(client, key, number):
-                uses.append((number, _uses(key, release.settings)))
-        for number, used in uses:
-            for kind, name in used:
-                found[kind, Key(key.namespace, name)].setdefault(key.name, User(key.name, number))
+        cd = cd_of.get(Key(key.namespace, names.cd_name(key.name)), {})
+        wanted += [(key, number) for number in other_releases(service, cd)]
+    releases = await asyncio.gather(*(read_release(client, *one) for one in wanted))
+    uses = [(key_of(service), 0, _uses_of_spec(service)) for service in services]
+    for (key, number), release in zip(wanted, releases, strict=True):
+        uses.append((key, number, _uses(key, release.settings) if release else []))
+    found: dict[Used, dict[str, User]] = defaultdict(dict)
+    for key, number, used in sorted(uses, key=lambda use: use[0]):
+        for kind, name in used:
+            found[kind, Key(key.namespace, name)].setdefault(key.name, User(key.name, number))
     return Users({used: list(users.values()) for used, users in found.items()})
 
 
@@ -67,25 +77,24 @@ def data_uses(service: Key, settings: RunSettings) -> list[tuple[Kind, str]]:
     return [*databases, *((kinds.CLAIM, name) for name in claims)]
 
 
-def _without_history(obj: Obj) -> Obj:
-    """The history is most of what would be validated. The last event says how far it goes."""
-    status = obj.get("status") or {}
-    brief = {"releases": [], "builds": [], "events": status.get("events", [])[-1:]}
-    return {**obj, "status": status | brief}
-
-
-def _other_releases(chain: Chain) -> list[int]:
+def other_releases(service: Obj, cd: Obj) -> list[int]:
     """The held releases, unless the only one is the spec's own."""
-    rollout = chain.rollout
-    held = [one.release for one in rollout.held]
-    if chain.spec.rollback_release:
-        return [*held, chain.spec.rollback_release]
-    is_the_specs = len(held) == 1 and chain.phase == "Ready" and chain.is_observed
+    held = [number for field in _HELD if (number := stored_at(cd, f"status.{field}.release"))]
+    if wanted := release_named(service["spec"].get("rollbackTo", "")):
+        return [*held, wanted]
+    is_the_specs = len(held) == 1 and _rests_in(service, "Ready") and _rests_in(cd, "Running")
     return [] if is_the_specs else held
 
 
-def _settings_of(service: Obj) -> RunSettings:
-    return RunSettings.model_validate({**service["spec"], "resources": {}})
+def _rests_in(obj: Obj, phase: str) -> bool:
+    status = obj.get("status", {})
+    is_observed = status.get("observedGeneration") == obj["metadata"]["generation"]
+    return bool(is_observed and status.get("phase") == phase)
+
+
+def _uses_of_spec(service: Obj) -> list[tuple[Kind, str]]:
+    settings = RunSettings.model_validate({**service["spec"], "resources": {}})
+    return [*_logins(service["spec"]), *_uses(key_of(service), settings)]
 
 
 def _uses(service: Key, settings: RunSettings) -> list[tuple[Kind, str]]:

@@ -1,6 +1,7 @@
 """Which Services deploy a folder of a repository."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import PurePosixPath
 
 from koptan.client.editing.specs import stored_at
@@ -18,10 +19,11 @@ def folder_path(text: str) -> PurePosixPath:
 
 
 def of_repository(services: Sequence[Obj], remote: RemoteUrl) -> list[Obj]:
+    is_same_repository = cache(remote.is_same_repository)
     return [
         service
         for service in services
-        if remote.is_same_repository(service["spec"]["source"].get("repo", ""))
+        if is_same_repository(service["spec"]["source"].get("repo", ""))
         and names.PREVIEW_LABEL not in names.labels_of(service)
     ]
 

@@ -4,8 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from koptan.client.text import short
-from koptan.kube import names
+from koptan.kube import kinds, names
+from koptan.kube.brief_lists import list_briefly
+from koptan.kube.client import Client
 from koptan.kube.kinds import Key, Obj, key_of
+
+# What a row reads of a status.
+SHOWN = ("phase", "conditions", "serving", "processes", "cron", "failure", "serviceType", "url")
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,10 @@ class Row:
         return replace(
             cls.of(project), stack="project", running=short(history[0].get("revision", ""))
         )
+
+
+async def read_rows(client: Client, namespace: str, labels: str = "") -> list[Row]:
+    return list(map(Row.of, await list_briefly(client, kinds.SERVICE, namespace, SHOWN, labels)))
 
 
 def follows(source: Obj) -> str:

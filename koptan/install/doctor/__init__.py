@@ -18,6 +18,7 @@ from koptan.install.doctor import (
 from koptan.install.doctor.findings import DoctorFinding, failure, ok, warning
 from koptan.install.doctor.installation import Installation, settings_from
 from koptan.kube import kinds
+from koptan.kube.brief_lists import list_briefly
 from koptan.kube.client import ApiError, Client
 from koptan.kube.kinds import key_of
 from koptan.operator.leader import LEASE_NAME
@@ -111,7 +112,7 @@ async def _examine_namespace(client: Client, name: str, known: list[Settings]) -
         yield "Namespace", failure(f"{len(serving)} operators watch namespace {name}", cure)
     settings = (serving or known)[0]
     # Listed once. Each check awaits the list, and so reports a refusal as its own.
-    services = asyncio.ensure_future(client.list_all(kinds.SERVICE, name))
+    services = asyncio.ensure_future(list_briefly(client, kinds.SERVICE, name))
     checks = {
         "Namespace": tenants.check_standing(client, settings, name),
         "Secrets": tenants.check_secrets(client, settings, name, services),

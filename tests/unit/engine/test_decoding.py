@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from koptan.kube.brief_lists import page_decoder
 from koptan.kube.decoding import MAX_DEPTH, decode
 
 TEXT = '"]}\\"é🚀[\\\\"'
@@ -21,3 +22,17 @@ def test_what_nests_too_deeply_becomes_null_and_the_rest_stays(opening, closing)
 def test_broken_text_is_refused(text):
     with pytest.raises(ValueError, match="line 1"):
         decode(text)
+
+
+@pytest.mark.parametrize("levels", [1, 10_000])
+def test_a_brief_list_has_the_spec_and_the_named_fields(levels):
+    status = {"phase": "Ready", "events": [{"seq": 1}]}
+    item = {"metadata": {"name": "é", "managedFields": []}, "spec": {"a": "?"}, "status": status}
+    page = {"metadata": {"continue": "x"}, "items": [item, {"metadata": {}, "spec": {}}]}
+    text = json.dumps(page).replace('"?"', "[" * levels + "]" * levels)
+    found = page_decoder(["phase", "url"])(text.encode())
+    first, second = found["items"]
+    assert (first["metadata"]["name"], first["status"]["phase"]) == ("é", "Ready")
+    assert (found["metadata"], second) == (page["metadata"], page["items"][1])
+    if levels == 1:
+        assert first == {"metadata": {"name": "é"}, "spec": {"a": []}, "status": {"phase": "Ready"}}

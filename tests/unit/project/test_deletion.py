@@ -15,7 +15,7 @@ class Namespace:
     def __init__(self, *objects):
         self._objects = objects
 
-    async def list_all(self, kind, namespace, labels=""):
+    async def list_all(self, kind, namespace, labels="", **_):
         label, _, value = labels.partition("=")
         found = [obj for of_kind, obj in self._objects if of_kind == kind]
         return [obj for obj in found if not label or names.labels_of(obj).get(label) == value]
