@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from io import StringIO
+from itertools import starmap
 from typing import Any, TextIO
 
 import click
@@ -28,10 +29,13 @@ def coloured_state(state: str) -> tuple[str, str]:
 
 def say(*parts: Cell, err: bool = False, end: str = "\n") -> None:
     """Print the parts on one line, with nothing between them."""
-    say_for_now("")
-    coloured = _takes_colour(sys.stderr if err else sys.stdout)
     text = "".join(_painted(printable(text), colour) for text, colour in map(_split, parts))
-    click.echo(text + end, err=err, nl=False, color=coloured)
+    _show(text + end, err)
+
+
+def _show(painted: str, err: bool) -> None:
+    say_for_now("")
+    click.echo(painted, err=err, nl=False, color=_takes_colour(sys.stderr if err else sys.stdout))
 
 
 def say_for_now(text: str) -> None:
@@ -80,11 +84,13 @@ def table(
     lines = [[(title, "dim") for title in header]] if header else []
     lines += [[(_in_a_cell(text), colour) for text, colour in map(_split, row)] for row in rows]
     widths = [max(len(text) for text, _ in column) for column in zip(*lines, strict=True)]
+    printed = []
     for line in lines:
         while line and not line[-1][0]:
             line.pop()
         padded = [(t.ljust(w + 3), c) for (t, c), w in zip(line[:-1], widths, strict=False)]
-        say(indent, *padded, *line[-1:], err=err)
+        printed.append(indent + "".join(starmap(_painted, [*padded, *line[-1:]])) + "\n")
+    _show("".join(printed), err)
 
 
 def document(value: Any, output: str) -> None:

@@ -11,6 +11,8 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 def printable(text: str) -> str:
     """The text with nothing that a terminal would obey. A redrawn line becomes a new one."""
+    if text.isprintable():
+        return text
     lines = _SEQUENCES.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROLS.sub("\ufffd", lines)
 
