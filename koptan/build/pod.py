@@ -23,8 +23,6 @@ from koptan.units import parse_quantity
 
 RETRY_KEY = f"{names.PREFIX}circumstances"
 NUMBER = f"{names.PREFIX}build-number"
-# On a build Pod whose image must still go through the image stage.
-UNCHECKED = f"{names.PREFIX}unchecked"
 _FUNCTIONS = (
     *("buildah.sh", "workspace.sh", "describe.sh", "hindrances.sh", "owners.sh"),
     *("stale-cache.sh", "layer-cache.sh", "cache-volume.sh"),
@@ -131,7 +129,7 @@ def build_pod(job: BuildJob, parts: Parts, name: str, number: int, *, claim: str
         NUMBER: str(number),
         RETRY_KEY: retry_key(job, parts),
         login_apart.DEFAULT_CONTAINER: steps.BUILD,
-        **({UNCHECKED: "true"} if parts.image_stage else {}),
+        **({names.UNCHECKED: "true"} if parts.image_stage else {}),
     }
     if build.is_preview and parts.credentials.logins:
         login_apart.split(pod, job, private_bases(job, parts))

@@ -48,6 +48,10 @@ FROM_FILE = f"{PREFIX}from-file"
 TEST_ALERT = f"{PREFIX}test"
 FORCE_ADOPT = f"{PREFIX}force-adopt"
 APPLIED = f"{PREFIX}applied"
+# On a build Pod whose image must still go through the image stage.
+UNCHECKED = f"{PREFIX}unchecked"
+# On that stage's Pods, which can have no owner in the admin's namespace: whose they are.
+OF_CI, OF_BUILD_POD = f"{PREFIX}ci", f"{PREFIX}build-pod"
 # On a web Pod: a hash of its proxy's newest files.
 PROXY_FILES = f"{PREFIX}proxy-files"
 # On a BackupStore's Job: what it copies or checks, and what it was started for.

@@ -12,13 +12,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics,
 
 from koptan.errors import Problem
 from koptan.kube.client import API_FAILURES, Client
-from koptan.kube.kinds import Kind
+from koptan.kube.kinds import ACCESS_REVIEW, TOKEN_REVIEW
 from koptan.reasons import Reason
 from koptan.settings import Settings
 
 log = logging.getLogger(__name__)
-TOKEN_REVIEW = Kind("authentication.k8s.io", "TokenReview", "tokenreviews")
-ACCESS_REVIEW = Kind("authorization.k8s.io", "SubjectAccessReview", "subjectaccessreviews")
 # Anyone who reaches the port causes a review, so they must not be able to flood the API server.
 MAX_REVIEWS_AT_ONCE = 8
 

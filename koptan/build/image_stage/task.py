@@ -12,9 +12,6 @@ from koptan.kube.kinds import Key, Obj, key_of
 from koptan.kube.resources import sized
 from koptan.registry.names import ImageName, canonical_host
 
-# The CI's key, and its build Pod's name. A Pod in the admin's namespace can have no owner.
-CI_ANNOTATION = f"{names.PREFIX}ci"
-BUILD_POD_ANNOTATION = f"{names.PREFIX}build-pod"
 FILES, SCRATCH = "/koptan/files", "/tmp"
 _BUNDLE = "bundle.pem"
 _NOBODY = 65532
@@ -73,8 +70,8 @@ def task(image: BuiltBy, key: Key, containers: list[Obj], files: dict[str, str])
     pod["metadata"]["labels"][names.STAGE_LABEL] = "image"
     del pod["metadata"]["labels"][names.CI_LABEL]  # clients take a Pod with it for a build
     pod["metadata"]["annotations"] |= {
-        CI_ANNOTATION: str(job.build.ci),
-        BUILD_POD_ANNOTATION: image.pod,
+        names.OF_CI: str(job.build.ci),
+        names.OF_BUILD_POD: image.pod,
     }
     return Task(pod, contents["files"] | contents["trust"])
 

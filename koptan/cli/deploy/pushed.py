@@ -1,15 +1,9 @@
 """The files of a pushed commit, read from this checkout: the work tree may differ from them."""
 
-import posixpath
 import subprocess
 from collections.abc import Mapping
 
 from koptan.cli.deploy.checkout import Checkout
-from koptan.errors import Problem
-from koptan.stacks.folder import Folder
-from koptan.stacks.generate import SERVER_PAGES
-from koptan.stacks.languages import STACKS
-from koptan.stacks.repository import SEARCH
 from koptan.tree import MAX_FILE_BYTES, Entry, Tree
 
 
@@ -39,28 +33,6 @@ class CommitTree(Tree):
         blob = f"{self.commit}:{path}"
         is_too_large = int(_git("cat-file", "-s", blob) or 0) > MAX_FILE_BYTES
         return None if is_too_large else _git("cat-file", "blob", blob)
-
-
-def app_folder(tree: Tree, path: str) -> str:
-    """The nearest folder, from `path` up, that holds an app. The root is ""."""
-    try:
-        while path and not _holds_an_app(tree, path):
-            path = posixpath.dirname(path)
-    except Problem:
-        # The plan meets such a file again, and says what is wrong with it.
-        return ""
-    return path
-
-
-def _holds_an_app(tree: Tree, path: str) -> bool:
-    if not tree.is_folder(path):
-        return False
-    folder = Folder(tree, path)
-    stacks = [name for name, stack in STACKS.items() if stack.marker(folder)]
-    is_pages = stacks == ["static"] and posixpath.basename(path) in (*SERVER_PAGES, "public")
-    # A Dockerfile in such a folder as docker/ builds the folder above it.
-    own = folder.first(*SEARCH[:3]) and f"{posixpath.basename(path)}/Dockerfile" not in SEARCH
-    return bool(own) or (bool(stacks) and not is_pages)
 
 
 def _git(*arguments: str) -> bytes:

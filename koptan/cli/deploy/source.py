@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from koptan.api.pipeline import without_token
+from koptan.cli.deploy.app_folder import app_folder
 from koptan.cli.deploy.checkout import Checkout
 from koptan.cli.deploy.options import Options, may_ask
-from koptan.cli.deploy.pushed import CommitTree, app_folder
+from koptan.cli.deploy.pushed import CommitTree
 from koptan.cli.terminal import confirm, note
 from koptan.client.editing.edits import ServiceEdit
 from koptan.client.first_deploy.remotes import RemoteUrl

@@ -4,8 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from koptan.build.image_stage.task import BUILD_POD_ANNOTATION
-from koptan.build.pod import UNCHECKED
 from koptan.client.failures import unless_forbidden
 from koptan.client.running.logs import LOOK_AGAIN_SECONDS, LogLine, Window, build_log
 from koptan.kube import kinds, names
@@ -21,7 +19,7 @@ async def whole_build_log(
         async for line in lines:
             yield line
     pod = await client.get(kinds.POD, *key)
-    if pod is None or UNCHECKED not in names.annotations_of(pod):
+    if pod is None or names.UNCHECKED not in names.annotations_of(pod):
         return
     shown: set[Key] = set()
     while True:
@@ -44,7 +42,7 @@ async def _parts(client: Client, build_pod: Obj) -> list[Key]:
     service = names.labels_of(build_pod)[names.SERVICE_LABEL]
     labels = f"{names.SERVICE_LABEL}={service},{names.STAGE_LABEL}=image"
     pods = await client.list_all(kinds.POD, namespace, labels=labels)
-    own = [pod for pod in pods if names.annotations_of(pod).get(BUILD_POD_ANNOTATION) == name]
+    own = [pod for pod in pods if names.annotations_of(pod).get(names.OF_BUILD_POD) == name]
     own.sort(key=lambda pod: (pod["metadata"]["creationTimestamp"], pod["metadata"]["name"]))
     return [key_of(pod) for pod in own]
 

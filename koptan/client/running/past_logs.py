@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 
+from koptan.client.building.image_stage_log import whole_build_log
 from koptan.client.delivery.releases import record_of
 from koptan.client.failures import unless_forbidden
 from koptan.client.running.logs import LogLine, Window, find_build_pod, read_app
@@ -72,9 +73,6 @@ async def commit_log(
     client: Client, chain: Chain, revision: str, window: Window
 ) -> AsyncGenerator[LogLine, None]:
     """Of that commit's build, or of the newest: from its Pod, or else as it was kept."""
-    # Imported here, as it loads all that plans a build.
-    from koptan.client.building.image_stage_log import whole_build_log
-
     # A commit may have been built twice, and only the earlier Pod be left.
     is_newest = any(one.revision.startswith(revision) for one in chain.status.builds[:1])
     try:

@@ -12,7 +12,7 @@ from koptan.build.image_stage.outcome import POLL_SECONDS, StagePart, explained,
 from koptan.build.image_stage.provenance import provenance
 from koptan.build.image_stage.publish import publish_task
 from koptan.build.image_stage.stage import image_stage
-from koptan.build.image_stage.task import BUILD_POD_ANNOTATION, CI_ANNOTATION, BuiltBy, Task
+from koptan.build.image_stage.task import BuiltBy, Task
 from koptan.build.observed import NotYet, Prepared, Report
 from koptan.build.progress import Running
 from koptan.build.request import WantedBuild
@@ -124,7 +124,7 @@ class ImageStagePods:
         """The newest build's Pods stay for their logs, if they have ended in the CI's namespace."""
         is_running = record.is_running(status)
         for pod in self._pods(str(ci)):
-            is_newest = names.annotations_of(pod).get(BUILD_POD_ANNOTATION) == status.build_pod
+            is_newest = names.annotations_of(pod).get(names.OF_BUILD_POD) == status.build_pod
             is_kept = key_of(pod).namespace == ci.namespace and progress.has_result(Pod.parse(pod))
             if not (is_newest and (is_running or is_kept)):
                 await self._context.children.delete(kinds.POD, pod, None, "Pruned")
@@ -149,7 +149,7 @@ def cis_of(change: Change) -> list[Key]:
 
 
 def _cis(pods: list[Obj]) -> list[Key]:
-    named = [names.annotations_of(pod).get(CI_ANNOTATION, "").partition("/") for pod in pods]
+    named = [names.annotations_of(pod).get(names.OF_CI, "").partition("/") for pod in pods]
     return [Key(namespace, name) for namespace, _, name in named if name]
 
 

@@ -67,7 +67,7 @@ class CIReads:
         results = progress.plugin_results(pod, (result.name for result in status.plugin_results))
         if isinstance(state, Diagnosis):
             state = await self.whole_failure(pod, state)
-        report = Report(state, results, is_unchecked=pods.UNCHECKED in pod.annotations)
+        report = Report(state, results, is_unchecked=names.UNCHECKED in pod.annotations)
         return await self.without_secrets(report, pod.name, attempt, build)
 
     async def prepare(self, build: WantedBuild) -> Prepared | Problem | NotYet:

@@ -2,7 +2,9 @@
 
 from collections.abc import AsyncIterator, Iterator
 
-from koptan.api.crds import crds
+import yaml
+
+from koptan.install import manifests
 from koptan.install.doctor.findings import DoctorFinding, failure, ok
 from koptan.kube import kinds
 from koptan.kube.client import Client
@@ -17,7 +19,8 @@ _CURE = (
 async def check(client: Client) -> AsyncIterator[DoctorFinding]:
     missing: list[str] = []
     lacking: list[str] = []
-    for wanted in crds():
+    # The chart's, as to make them from the models takes several times as long.
+    for wanted in yaml.load_all(manifests.crds(), yaml.CSafeLoader):
         kind = wanted["spec"]["names"]["kind"]
         if live := await client.get(kinds.CRD, "", wanted["metadata"]["name"]):
             lacking += _absent_fields(_schema(wanted), _schema(live), kind)

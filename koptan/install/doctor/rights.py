@@ -11,8 +11,7 @@ from koptan.install import manifests
 from koptan.install.doctor.findings import DoctorFinding, failure, ok
 from koptan.install.doctor.installation import Installation
 from koptan.kube.client import Client
-from koptan.kube.kinds import Obj
-from koptan.operator.metrics_server import ACCESS_REVIEW, TOKEN_REVIEW
+from koptan.kube.kinds import ACCESS_REVIEW, TOKEN_REVIEW, Obj
 
 _REVIEWS_AT_ONCE = 10
 

@@ -79,10 +79,16 @@ async def check_secrets(
 ) -> AsyncIterator[DoctorFinding]:
     secrets = Secrets(client, settings.allow_unlabeled_secrets)
     faults: dict[str, list[str]] = {}
+    answers: dict[str, str] = {}
     for kind in _REFERRERS:
+        needs_label = kind != kinds.ALERT
         for obj in await (services if kind == kinds.SERVICE else client.list_all(kind, namespace)):
             for reference in _references(obj.get("spec", {})):
-                if fault := await _fault(secrets, namespace, reference, kind != kinds.ALERT):
+                # Many Services name the same Secret, which is read once.
+                question = names.fingerprint([reference, needs_label])
+                if question not in answers:
+                    answers[question] = await _fault(secrets, namespace, reference, needs_label)
+                if fault := answers[question]:
                     faults.setdefault(fault, []).append(f"{kind.name} {key_of(obj)}")
     for fault, users in faults.items():
         yield failure(f"{_first_and_more(users)}: {fault}")

@@ -12,11 +12,11 @@ from koptan.build.image_stage.publish import publish_task
 from koptan.build.image_stage.secrets import require_separation, secrets_of_app
 from koptan.build.image_stage.task import BuiltBy
 from koptan.build.logins import docker_config
-from koptan.build.pod import UNCHECKED
 from koptan.build.progress import Running
 from koptan.database_engines import ENGINES
 from koptan.errors import Problem
 from koptan.kube.kinds import Key
+from koptan.kube.names import UNCHECKED
 from koptan.kube.pods import Pod
 from koptan.network import Network
 from koptan.registry.names import ImageName
