@@ -1,4 +1,4 @@
-"""Debian 12's packages, fetched by this machine's apt whatever system it belongs to."""
+"""Debian's packages, fetched by this machine's apt whatever system it belongs to."""
 
 import os
 import re
@@ -14,21 +14,24 @@ from koptan.reasons import Reason
 from koptan.sandbox import cache
 from koptan.sandbox.process import run
 
-RELEASE = "bookworm"
 KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 _LISTS_SECONDS = 6 * 3600
 
 
-def download(packages: Sequence[str], dependencies: bool, without: Sequence[str]) -> list[Path]:
+def download(
+    release: str, packages: Sequence[str], dependencies: bool, without: Sequence[str]
+) -> list[Path]:
     """The packages' files. `without` holds regular expressions for dependencies to leave out."""
     _require_apt()
-    with cache.locked(_state()):
-        _update_lists()
-        needed = _dependencies(packages) if dependencies else []
+    with cache.locked(_state(release)):
+        _update_lists(release)
+        needed = _dependencies(release, packages) if dependencies else []
         kept = [name for name in needed if not any(re.fullmatch(w, name) for w in without)]
         wanted = sorted({*packages, *kept})
-        _apt("download", *wanted)
-        archives = sorted((_state() / "archives").glob("*.deb"), key=lambda a: a.stat().st_mtime)
+        _apt(release, "download", *wanted)
+        archives = sorted(
+            (_state(release) / "archives").glob("*.deb"), key=lambda a: a.stat().st_mtime
+        )
     newest = {unquote(archive.name.split("_")[0]): archive for archive in archives}
     return [newest[name] for name in wanted]
 
@@ -56,20 +59,20 @@ def _require_apt() -> None:
         )
 
 
-def _state() -> Path:
-    return cache.root() / "apt"
+def _state(release: str) -> Path:
+    return cache.root() / f"apt-{release}"
 
 
-def _sources() -> str:
+def _sources(release: str) -> str:
     mirror = os.environ.get("KOPTAN_DEBIAN_MIRROR", "http://deb.debian.org/debian").rstrip("/")
-    suites = [f"{mirror} {RELEASE}", f"{mirror} {RELEASE}-updates"]
-    suites.append(f"{mirror}-security {RELEASE}-security")
+    suites = [f"{mirror} {release}", f"{mirror} {release}-updates"]
+    suites.append(f"{mirror}-security {release}-security")
     return "".join(f"deb [arch=amd64 signed-by={KEYRING}] {suite} main\n" for suite in suites)
 
 
-def _apt(*arguments: str) -> str:
+def _apt(release: str, *arguments: str) -> str:
     """apt-get with this machine's proxy, but none of its sources, pins or installed packages."""
-    state = _state()
+    state = _state(release)
     options = {
         "Dir::Etc::sourcelist": state / "sources.list",
         "Dir::Etc::sourceparts": state / "empty",
@@ -90,19 +93,19 @@ def _apt(*arguments: str) -> str:
     return run(["apt-get", "-q", *flags, *arguments], cwd=state / "archives", env=env)
 
 
-def _update_lists() -> None:
-    updated = _state() / f"updated-{cache.fingerprint(_sources())}"
+def _update_lists(release: str) -> None:
+    updated = _state(release) / f"updated-{cache.fingerprint(_sources(release))}"
     if updated.exists() and time.time() - updated.stat().st_mtime < _LISTS_SECONDS:
         return
-    for stale in _state().glob("updated-*"):
+    for stale in _state(release).glob("updated-*"):
         stale.unlink()
     for name in ("lists/partial", "archives/partial", "empty"):
-        (_state() / name).mkdir(parents=True, exist_ok=True)
-    (_state() / "sources.list").write_text(_sources())
-    _apt("update", "--error-on=any")
+        (_state(release) / name).mkdir(parents=True, exist_ok=True)
+    (_state(release) / "sources.list").write_text(_sources(release))
+    _apt(release, "update", "--error-on=any")
     updated.touch()
 
 
-def _dependencies(packages: Sequence[str]) -> list[str]:
-    plan = _apt("install", "--simulate", "--no-install-recommends", *packages)
+def _dependencies(release: str, packages: Sequence[str]) -> list[str]:
+    plan = _apt(release, "install", "--simulate", "--no-install-recommends", *packages)
     return re.findall(r"^Inst (\S+)", plan, re.MULTILINE)

@@ -32,7 +32,7 @@ from koptan.sandbox.registry import Registry
 from koptan.sandbox.running import Sandbox
 from koptan.sandbox.tunnel import api_server_tunnel
 
-HOST_PROGRAMS = ("qemu", "etcd", "kubectl", "skopeo", "docker-registry", "traefik", "weed")
+HOST_PROGRAMS = ("etcd", "kubectl", "skopeo", "docker-registry", "traefik", "weed")
 
 
 @contextmanager
@@ -112,7 +112,8 @@ def prepare(report: Callable[[str], None]) -> Path:
     """Fill the cache, and return the folder of the guest's files."""
     report("Fetching what the cache lacks (a few minutes the first time)")
     with ThreadPoolExecutor(2) as pool:
-        installs = [pool.submit(tools.program, name) for name in HOST_PROGRAMS]
+        installs = [pool.submit(tools.emulator)]
+        installs += [pool.submit(tools.program, name) for name in HOST_PROGRAMS]
         # Assembling the disk leaves a processor free.
         recipes = (standins.nginx, *tool_images.RECIPES.values())
         installs += [pool.submit(_pack, recipe) for recipe in recipes]

@@ -28,7 +28,7 @@ DISK_DRIVERS = (
 def prepare(report: Callable[[str], None]) -> Path:
     """A folder with `kernel`, `initramfs` and `disk`, which holds the build images unpacked."""
     with ThreadPoolExecutor() as pool:
-        folders = pool.map(call, [_kernel, _system, _cni])
+        folders = pool.map(call, [kernel_root, _system, _cni])
         found = pool.map(tools.program, ("kubelet", "kube-proxy", "coredns"))
         recipes = standins.RECIPES | database_images.RECIPES
         layouts = pool.map(lambda name: recipes[name]().layout(), SEEDED_IMAGES)
@@ -54,7 +54,7 @@ def prepare(report: Callable[[str], None]) -> Path:
     return cache.folder(f"guests/{key}", fill)
 
 
-def _kernel() -> Path:
+def kernel_root() -> Path:
     return tools.debian("linux-image-cloud-amd64", without=["(?!linux-image).*"])
 
 

@@ -18,6 +18,7 @@ KERNEL_OPTIONS = (
     "mitigations=off norandmaps tsc=reliable clocksource=tsc no_timer_check nowatchdog "
     "transparent_hugepage=never init_on_alloc=0 audit=0 cryptomgr.notests"
 )
+_LIBRARIES = "usr/lib/x86_64-linux-gnu"
 
 
 def accelerated() -> bool:
@@ -40,7 +41,7 @@ def command(
     guest: Path, boot_files: Path, mode: Mode, proxy_port: int = 0, *, apparmor: bool = False
 ) -> list[str]:
     """Only seeding writes to the disk in `guest`; other boots write to a throw-away overlay."""
-    share = tools.program_root("qemu") / "usr/share"
+    share = tools.emulator() / "usr/share"
     cores = min(len(os.sched_getaffinity(0)), 4)
     processor = ("kvm", "host") if accelerated() else ("tcg,thread=multi", "Nehalem")
     snapshot = "off" if mode == "seed" else "on"
@@ -64,10 +65,15 @@ def command(
         options.append(("-netdev", f"user,id=host,ipv6=off,hostfwd={forward}"))
         options.append(("-device", "virtio-net-pci,netdev=host,romfile="))
     words = [str(word) for option in options for word in option]
-    return [str(tools.program("qemu")), "-nodefaults", "-no-reboot", *words]
+    return [*program(), "-nodefaults", "-no-reboot", *words]
+
+
+def program() -> list[str]:
+    """By its own loader, as its C library may be newer than this machine's."""
+    root = tools.emulator()
+    loader = [root / _LIBRARIES / "ld-linux-x86-64.so.2", "--library-path", root / _LIBRARIES]
+    return [*map(str, loader), str(root / "usr/bin/qemu-system-x86_64")]
 
 
 def environment(scratch: Path) -> dict[str, str]:
-    libraries = tools.libraries("qemu")
-    modules = f"{libraries['LD_LIBRARY_PATH']}/qemu"
-    return {**libraries, "QEMU_MODULE_DIR": modules, "TMPDIR": str(scratch)}
+    return {"QEMU_MODULE_DIR": str(tools.emulator() / _LIBRARIES / "qemu"), "TMPDIR": str(scratch)}

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from koptan.errors import Problem
@@ -37,7 +38,6 @@ DEBIAN_PROGRAMS = {
     "haproxy": ("haproxy", "usr/sbin/haproxy"),
     "htpasswd": ("apache2-utils", "usr/bin/htpasswd"),
     "netavark": ("netavark", "usr/lib/podman/netavark"),
-    "qemu": ("qemu-system-x86", "usr/bin/qemu-system-x86_64"),
     "strip": ("binutils-x86-64-linux-gnu", "usr/bin/x86_64-linux-gnu-strip"),
     "tinyproxy": ("tinyproxy-bin", "usr/bin/tinyproxy"),
 }
@@ -88,15 +88,35 @@ def debian(
     """
 
     def fill(folder: Path) -> None:
-        require_supported_platform()
-        for name in ("bin", "sbin", "lib", "lib64"):
-            (folder / "usr" / name).mkdir(parents=True)
-            (folder / name).symlink_to(f"usr/{name}")
         left_out = [*without, "libc6"] if for_host else without
-        for archive in apt.download(packages, dependencies, left_out):
-            apt.unpack(archive, folder)
+        _unpack(folder, packages, dependencies, left_out)
 
     return cache.folder(f"debian/{_label(packages, dependencies, tuple(without), for_host)}", fill)
+
+
+def emulator() -> Path:
+    """A root file system with Debian 13's qemu, and the C library that it needs.
+
+    Debian 12's can go on running code that another of the guest's processors has just patched,
+    which hangs the kernel.
+    """
+    fill = partial(_unpack, packages=["qemu-system-x86"], release="trixie")
+    return cache.folder("debian/qemu-trixie", fill)
+
+
+def _unpack(
+    folder: Path,
+    packages: Sequence[str],
+    dependencies: bool = True,
+    without: Sequence[str] = (),
+    release: str = "bookworm",
+) -> None:
+    require_supported_platform()
+    for name in ("bin", "sbin", "lib", "lib64"):
+        (folder / "usr" / name).mkdir(parents=True)
+        (folder / name).symlink_to(f"usr/{name}")
+    for archive in apt.download(release, packages, dependencies, without):
+        apt.unpack(archive, folder)
 
 
 def _label(packages: Sequence[str], *options: object) -> str:

@@ -82,7 +82,7 @@ def test_any_linux_with_a_current_glibc_will_do(monkeypatch, library, obstacle):
 def test_a_system_without_apt_is_told_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(Problem, match="install your system's apt and dpkg"):
-        apt.download(["busybox-static"], True, ())
+        apt.download("bookworm", ["busybox-static"], True, ())
 
 
 def guest(folder, first, later):
