@@ -1,4 +1,4 @@
-"""Output. All text passes through `printable`, and colour obeys NO_COLOR and pipes."""
+"""Output. Others' text passes through `printable`, and colour obeys NO_COLOR and pipes."""
 
 import json
 import os

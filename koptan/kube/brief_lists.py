@@ -1,9 +1,10 @@
 """Lists with only some fields of each status. To skip the histories saves most of the time."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypedDict
 
-import msgspec
+from msgspec import Raw, json
 
 from koptan.kube.client import Client
 from koptan.kube.decoding import decode
@@ -25,15 +26,16 @@ async def list_briefly(
 
 
 def page_decoder(status_fields: Sequence[str]) -> Callable[[bytes], Any]:
-    metadata, status = (_only(dict.fromkeys(kept, Any)) for kept in (_METADATA, status_fields))
-    item = _only({"metadata": metadata, "spec": Any, "status": status})
-    decoder = msgspec.json.Decoder(_only({"metadata": Any, "items": list[item]}))  # type: ignore[valid-type]
+    metadata, status = (_only(dict.fromkeys(kept, Raw)) for kept in (_METADATA, status_fields))
+    item = _only({"metadata": metadata, "spec": Raw, "status": status})
+    items = list[item] | None  # type: ignore[valid-type]
+    trimmer = json.Decoder(_only({"metadata": Raw, "items": items}))
 
     def decode_page(text: bytes) -> Any:
-        try:
-            return decoder.decode(text)
-        except RecursionError:
-            return decode(text)
+        # msgspec only cuts the text, as `decode` is what bounds a spec's nesting.
+        with suppress(RecursionError):
+            text = json.encode(trimmer.decode(text))
+        return decode(text)
 
     return decode_page
 

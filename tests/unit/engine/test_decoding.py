@@ -24,7 +24,7 @@ def test_broken_text_is_refused(text):
         decode(text)
 
 
-@pytest.mark.parametrize("levels", [1, 10_000])
+@pytest.mark.parametrize("levels", [1, 500, 10_000])
 def test_a_brief_list_has_the_spec_and_the_named_fields(levels):
     status = {"phase": "Ready", "events": [{"seq": 1}]}
     item = {"metadata": {"name": "é", "managedFields": []}, "spec": {"a": "?"}, "status": status}
@@ -34,5 +34,6 @@ def test_a_brief_list_has_the_spec_and_the_named_fields(levels):
     first, second = found["items"]
     assert (first["metadata"]["name"], first["status"]["phase"]) == ("é", "Ready")
     assert (found["metadata"], second) == (page["metadata"], page["items"][1])
+    assert json.dumps(first["spec"]).count("[") <= MAX_DEPTH
     if levels == 1:
         assert first == {"metadata": {"name": "é"}, "spec": {"a": []}, "status": {"phase": "Ready"}}
