@@ -139,10 +139,10 @@ class CIReads:
     async def without_secrets(
         self, report: Report, pod: str, attempt: Attempt, build: WantedBuild | None
     ) -> Report:
-        state, results = report.state, report.plugin_results
-        if (isinstance(state, Diagnosis) and state.log) or any(
-            result.message for result in results
-        ):
+        # The message of a check that has not started quotes no log.
+        results = [one for one in report.plugin_results if one.message and one.phase != "Pending"]
+        state = report.state
+        if (isinstance(state, Diagnosis) and state.log) or results:
             hide = await self._redactor(build, attempt, pod)
             for result in results:
                 result.message = hide(result.message)
