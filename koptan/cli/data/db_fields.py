@@ -11,9 +11,9 @@ from koptan.client.sizes import disk_size, memory_size
 from koptan.kube.kinds import Obj
 
 _OPTIONS = (
-    click.option("--version", metavar="N", help="The major version. Default: the newest."),
-    click.option("--size", metavar="SIZE", help="Of its claim. Default: 5Gi."),
-    click.option("--storage-class", metavar="NAME", help="Default: the cluster's."),
+    click.option("--version", metavar="N", help="The major version. At first, the newest."),
+    click.option("--size", metavar="SIZE", help="Of its claim. At first 5Gi."),
+    click.option("--storage-class", metavar="NAME", help="At first, the cluster's default."),
     click.option("--memory", metavar="SIZE", help="The server's limit, such as 2Gi."),
     click.option("--cpu", metavar="CORES", help="The server's limit, such as 500m."),
     click.option("--instances", type=click.IntRange(1), metavar="N", help="Needs CloudNativePG."),
@@ -24,9 +24,9 @@ _OPTIONS = (
         multiple=True,
         help="Of PostgreSQL: vector is pgvector. Repeatable.",
     ),
-    click.option("--backup", metavar="CRON|on|off", help="When to dump. Default: '0 3 * * *'."),
-    click.option("--time-zone", metavar="ZONE", help="Of that schedule. Default: UTC."),
-    click.option("--keep", type=click.IntRange(1), metavar="N", help="Dumps to keep. Default: 7."),
+    click.option("--backup", metavar="CRON|on|off", help="When to dump. At first '0 3 * * *'."),
+    click.option("--time-zone", metavar="ZONE", help="Of that schedule. At first UTC."),
+    click.option("--keep", type=click.IntRange(1), metavar="N", help="Dumps to keep. At first 7."),
     click.option("--backup-size", metavar="SIZE", help="Of each claim of backups."),
     click.option("--object-store", metavar="NAME", help="Under CloudNativePG, for any moment."),
     click.option(
