@@ -125,7 +125,7 @@ _DEFINITIONS = (
     ),
     _Definition(
         kinds.BACKUP_STORE,
-        "A place outside the cluster that its namespace is copied to.",
+        "A place that its namespace is copied to: outside the cluster, unless it is inCluster.",
         BackupStoreSpec,
         BackupStoreStatus,
         {"Ready": _condition("Ready"), "BackedUp": _condition("BackedUp")},

@@ -26,7 +26,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: A place outside the cluster that its namespace is copied to.
+        description: 'A place that its namespace is copied to: outside the cluster, unless it is inCluster.'
         required: [spec]
         properties:
           apiVersion: {type: string}
