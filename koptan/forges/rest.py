@@ -95,14 +95,25 @@ class Api:
     async def read_pages(
         self, shape: type[T], path: str, is_last: Callable[[T], bool] | None = None
     ) -> list[T]:
-        """Every page of `path`, which has a query. By default the Link header tells the last."""
+        """Every page of `path`, which has a query. By default the Link header tells the last.
+
+        An item that changes meanwhile may move to a page that has been read. So those pages are
+        read again, and one that differs is returned in both states.
+        """
+
+        async def send(number: int) -> HttpAnswer:
+            return await self.send("GET", f"{path}&page={number}", limit=MAX_PAGE_BYTES)
+
         pages: list[T] = []
         for number in range(1, MAX_PAGES + 1):
-            answer = await self.send("GET", f"{path}&page={number}", limit=MAX_PAGE_BYTES)
+            answer = await send(number)
             pages.append(self.parse(shape, answer))
             if is_last(pages[-1]) if is_last else not has_next_page(answer):
-                return pages
-        raise Problem(Reason.FORGE_UNAVAILABLE, f"{self.url} lists over {MAX_PAGES} pages")
+                break
+        else:
+            raise Problem(Reason.FORGE_UNAVAILABLE, f"{self.url} lists over {MAX_PAGES} pages")
+        again = [self.parse(shape, await send(number)) for number in range(1, len(pages))]
+        return pages + [page for page in again if page not in pages]
 
     def parse(self, shape: type[T], answer: HttpAnswer) -> T:
         try:

@@ -1,8 +1,15 @@
 """`source.waitForChecks`, on a real Gitea. The tests play the kubelet."""
 
+import ssl
+
+import httpx
 import pytest
 
+from koptan.forges.interface import Token
+from koptan.forges.providers import forge_named
+from koptan.forges.verdict import verdict
 from koptan.kube import kinds
+from koptan.source.url import RepoUrl
 from tests.support.cli import koptan
 from tests.support.servers.gitea import USER, Gitea
 from tests.support.wait import eventually
@@ -62,3 +69,24 @@ def test_a_commit_is_built_once_its_checks_pass_and_the_app_stays_meanwhile(
 
     report(second, "tëst", "success")
     tenant.build_pod("shop", second)
+
+
+async def test_a_check_that_ends_between_two_pages_is_not_missed(gitea, private_ca):
+    url = gitea.create_repository("shop", private=True)
+    sha = gitea.write("shop", {"a": "1"})
+    statuses = f"/repos/{USER}/shop/statuses/{sha}"
+    gitea.api.post(statuses, json={"context": "test", "state": "pending"})
+    for number in range(50):
+        gitea.api.post(statuses, json={"context": f"unit {number}", "state": "success"})
+
+    async def fail_the_check(request):
+        if request.url.params["page"] == "2":
+            gitea.api.post(statuses, json={"context": "test", "state": "failure"})
+
+    forge = forge_named("gitea")
+    project = forge.project(RepoUrl.parse(url).address, None)
+    trust = ssl.create_default_context(cafile=private_ca.cert)
+    hooks = {"request": [fail_the_check]}
+    async with httpx.AsyncClient(verify=trust, trust_env=False, event_hooks=hooks) as http:
+        api = forge.connect(http, project.api, Token(gitea.token), "")
+        assert verdict(await forge.checks(api, project.name, sha), [], "") == ("failed", "test")
