@@ -80,8 +80,10 @@ PYPROJECT += 'dependencies = ["six"]\n[tool.poetry]\npackage-mode = false\n'
 
 
 @pytest.mark.parametrize("manager", ["uv", "poetry", "yarn"])
-def test_a_lock_of_whole_urls_is_fetched_from_the_mirror(project, manager):
+def test_a_lock_of_whole_urls_is_fetched_from_the_mirror(project, manager, tmp_path, monkeypatch):
     """The mirror sends each client on to the public registry, so that it sees what is asked."""
+    # Cache mounts live there, and one that an earlier run has filled would ask no mirror.
+    monkeypatch.setitem(project.buildah.env, "TMPDIR", str(tmp_path))
     if manager == "yarn":
         project.write({"package.json": {"dependencies": {"ms": "2.1.3"}}, "index.js": ""})
         lock = "npm install -g yarn@1; yarn install --registry $(npm config get registry)"
@@ -95,7 +97,7 @@ def test_a_lock_of_whole_urls_is_fetched_from_the_mirror(project, manager):
         mirror.pages["*"] = lambda path: (302, {"Location": f"{public}{path}"}, b"")
         output = project.build(args=mirror_variables({kind: mirror.url})).stdout
     assert project.plan.detected.package_manager == manager and "\nTrying again" not in output
-    assert any(request.path.startswith(asked) for request in mirror.requests)
+    assert any(request.path.startswith(asked) for request in mirror.requests), output
 
 
 @pytest.mark.parametrize("suite", ["bookworm", "trixie"])
@@ -109,10 +111,12 @@ def test_debian_has_every_package_that_the_tables_name(suite, tmp_path):
     keys = "/usr/share/keyrings/debian-archive-keyring.gpg"
     sources = tmp_path / "sources.list"
     sources.write_text(f"deb [signed-by={keys}] http://deb.debian.org/debian {suite} main\n")
+    # Apart from that file, as apt deletes what it does not know among its lists.
+    (tmp_path / "lists/partial").mkdir(parents=True)
     options = {
         "Dir::Etc::SourceList": sources,
         "Dir::Etc::SourceParts": "/dev/null",
-        "Dir::State::lists": tmp_path,
+        "Dir::State::lists": tmp_path / "lists",
         "Dir::State::status": "/dev/null",
         "Dir::Cache": tmp_path,
     }
