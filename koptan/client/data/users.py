@@ -55,19 +55,12 @@ async def read_users(client: Client, namespace: str) -> Users:
     services = await list_briefly(client, kinds.SERVICE, namespace, _PROGRESS)
     cds = await list_briefly(client, kinds.CD, namespace, (*_PROGRESS, *_HELD))
     cd_of = {key_of(cd): cd for cd in cds}
-    wanted = []
-    for service in services:
-        key = key_of(service)
-        cd = cd_of.get(Key(key.namespace, names.cd_name(key.name)), {})
-        wanted += [(key, number) for number in other_releases(service, cd)]
-    releases = await asyncio.gather(*(read_release(client, *one) for one in wanted))
-    uses = [(key_of(service), 0, _uses_of_spec(service)) for service in services]
-    for (key, number), release in zip(wanted, releases, strict=True):
-        uses.append((key, number, _uses(key, release.settings) if release else []))
+    uses = await asyncio.gather(*(_uses_by_release(client, one, cd_of) for one in services))
     found: dict[Used, dict[str, User]] = defaultdict(dict)
-    for key, number, used in sorted(uses, key=lambda use: use[0]):
-        for kind, name in used:
-            found[kind, Key(key.namespace, name)].setdefault(key.name, User(key.name, number))
+    for key, by_release in zip(map(key_of, services), uses, strict=True):
+        for number, used in by_release.items():
+            for kind, name in used:
+                found[kind, Key(key.namespace, name)].setdefault(key.name, User(key.name, number))
     return Users({used: list(users.values()) for used, users in found.items()})
 
 
@@ -84,6 +77,19 @@ def other_releases(service: Obj, cd: Obj) -> list[int]:
         return [*held, wanted]
     is_the_specs = len(held) == 1 and _rests_in(service, "Ready") and _rests_in(cd, "Running")
     return [] if is_the_specs else held
+
+
+async def _uses_by_release(
+    client: Client, service: Obj, cds: dict[Key, Obj]
+) -> dict[int, list[tuple[Kind, str]]]:
+    """The spec's come first, under 0."""
+    key = key_of(service)
+    cd = cds.get(Key(key.namespace, names.cd_name(key.name)), {})
+    uses = {0: _uses_of_spec(service)}
+    for number in other_releases(service, cd):
+        if release := await read_release(client, key, number):
+            uses[number] = _uses(key, release.settings)
+    return uses
 
 
 def _rests_in(obj: Obj, phase: str) -> bool:
