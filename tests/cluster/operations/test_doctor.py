@@ -86,7 +86,8 @@ def run_the_cure(cluster, text):
 def test_an_empty_cluster_is_told_how_to_install(cluster, team):
     cluster.kubectl("delete", "crd", "--all")
     found = troubles(team)
-    assert "no CRD for Alert, " in found["CRDs"] and ", Service; " in found["CRDs"]
+    missing = "Alert, BackupStore, CD, CIPlugin, CI, Database, Project, SelfService, Service"
+    assert f"no CRD for {missing}; " in found["CRDs"]
     assert "none is installed; koptan install" in found["Operator"]
 
 
